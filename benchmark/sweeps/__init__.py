@@ -1,0 +1,1 @@
+"""Grids of runs: reading them, planning them and working through them."""

@@ -1,0 +1,1 @@
+"""Cluster profiles, and submission of work that is handed over."""

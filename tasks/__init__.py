@@ -1,0 +1,1 @@
+"""Operation tables: the suite, splits and algebraic facts. NumPy only."""

@@ -1,0 +1,11 @@
+import os
+
+from hypothesis import settings
+
+# Set before any import of wandb, and inherited by every process that a test starts.
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_BASE_URL="http://127.0.0.1:9")
+# Tests run two at a time, on tables too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
