@@ -1,0 +1,55 @@
+"""The benchmark from Python. Each command of `hypercube` is a function here, imported when first used."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hypercube_bench.benchmark.listing import models, tasks
+    from hypercube_bench.benchmark.errors import RunFailed
+    from hypercube_bench.benchmark.runs.single import load_model, train
+    from hypercube_bench.benchmark.scores.frames import load_curves, load_runs
+    from hypercube_bench.benchmark.scores.ranking import leaderboard
+    from hypercube_bench.benchmark.sweeps.launch import sweep
+    from hypercube_bench.benchmark.timing.headline import speed
+    from hypercube_bench.tasks.errors import InputError
+    from hypercube_bench.tasks.load import load_table as table
+
+__all__ = [
+    "InputError",
+    "RunFailed",
+    "leaderboard",
+    "load_curves",
+    "load_model",
+    "load_runs",
+    "models",
+    "speed",
+    "sweep",
+    "table",
+    "tasks",
+    "train",
+]
+
+_HOMES = {
+    "InputError": "tasks.errors:InputError",
+    "RunFailed": "benchmark.errors:RunFailed",
+    "leaderboard": "benchmark.scores.ranking:leaderboard",
+    "load_curves": "benchmark.scores.frames:load_curves",
+    "load_model": "benchmark.runs.single:load_model",
+    "load_runs": "benchmark.scores.frames:load_runs",
+    "models": "benchmark.listing:models",
+    "speed": "benchmark.timing.headline:speed",
+    "sweep": "benchmark.sweeps.launch:sweep",
+    "table": "tasks.load:load_table",
+    "tasks": "benchmark.listing:tasks",
+    "train": "benchmark.runs.single:train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(f"hypercube_bench.{_HOMES[name]}")
+
+
+def __dir__() -> list[str]:
+    return __all__

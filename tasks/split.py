@@ -33,9 +33,11 @@ def training_count(table: Table, fraction: float) -> int:
     return count
 
 
-def check_seed(seed: int) -> None:
-    if not 0 <= seed <= MAX_SEED:
-        raise InputError(f"A seed must be a whole number from 0 to {MAX_SEED}; got {seed}.")
+def check_seed(seed: int) -> int:
+    """The seed as a plain int, whatever integer type it came in."""
+    if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"A seed must be a whole number from 0 to {MAX_SEED}; got {seed!r}.")
+    return int(seed)
 
 
 def shuffled_triples(table: Table, seed: int) -> Indices:

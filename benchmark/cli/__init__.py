@@ -1,0 +1,54 @@
+"""The `hypercube` command. Its modules import the work only once they are called, so that help is instant."""
+
+import os
+import signal
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from hypercube_bench.benchmark.cli import catalogue, results, running, sweeping
+from hypercube_bench.benchmark.errors import RunFailed
+from hypercube_bench.tasks.errors import InputError
+
+app = App(
+    name="hypercube",
+    help="A benchmark for learning algebraic structure from part of an operation table.",
+    help_format="plaintext",
+    version=lambda: version("hypercube-bench"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+COMMANDS = (
+    catalogue.tasks,
+    catalogue.models,
+    catalogue.table,
+    running.train,
+    sweeping.sweep,
+    results.leaderboard,
+    results.speed,
+)
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def _fail(message: object, status: int) -> int:
+    print("hypercube:", " ".join(str(message).split()), file=sys.stderr)
+    return status
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Exits with 2 for bad input, 1 for a failed run, and 128 plus the signal's number when stopped."""
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except (InputError, CycloptsError) as error:
+        return _fail(error, 2)
+    except BrokenPipeError:
+        # Python's own advice: with nowhere left to flush to, it must not try again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (RunFailed, OSError) as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt as stop:
+        return _fail("stopped; the same command continues.", 128 + getattr(stop, "signal_number", signal.SIGINT))

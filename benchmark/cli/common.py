@@ -1,0 +1,69 @@
+"""Arguments and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from hypercube_bench.tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from hypercube_bench.tasks.table import Table
+
+Task = Annotated[str, Parameter(help='A name from `hypercube tasks`, a formula such as "a*a + b mod 31", or a file.')]
+AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else, on standard output.")]
+Assignments = Annotated[
+    list[str] | None,
+    Parameter(name="--set", consume_multiple=True, help="Settings as KEY=VALUE; `hypercube models NAME` lists them."),
+]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    header: Literal["yes", "no"] | None = None
+    """Whether a table file's first row and column are labels, where the file leaves that open."""
+    blank: str | None = None
+    """The token that marks a blank cell in a table file, or `none`."""
+
+    def load(self, task: str) -> "Table":
+        from hypercube_bench.tasks.load import load_table
+
+        return load_table(task, header=self.header, blank=self.blank)
+
+
+AS_WRITTEN = Reading()
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for assignment in assignments or []:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as epsilon=0.05; got {assignment!r}.")
+        if settings.setdefault(key, value) != value:
+            raise InputError(f"{key} is given twice, as {settings[key]} and as {value}; keep one.")
+    return settings
+
+
+def print_pairs(pairs: Mapping[str, Any]) -> None:
+    width = max(map(len, pairs))
+    for key, value in pairs.items():
+        shown = "–" if value is None else f"{value:.6g}" if isinstance(value, float) else value
+        print(f"{key:<{width}}  {shown}")
+
+
+def print_result(compute: Callable[[], "BaseModel"], as_json: bool) -> None:
+    # Whatever a model or a library prints on the way must not mix with the result.
+    with redirect_stdout(sys.stderr):
+        fields = compute().model_dump(mode="json")
+    if as_json:
+        print(json.dumps(fields, indent=2))
+    else:
+        print_pairs(fields)

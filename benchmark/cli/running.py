@@ -1,0 +1,65 @@
+"""Commands that carry out one run."""
+
+from pathlib import Path
+
+from hypercube_bench import benchmark
+from hypercube_bench.benchmark.cli.common import (
+    AS_WRITTEN,
+    AsJson,
+    Assignments,
+    Reading,
+    Task,
+    parse_assignments,
+    print_result,
+)
+
+
+def train(
+    task: Task,
+    /,
+    *,
+    model: str = "hypercube",
+    fraction: float = 0.5,
+    seed: int = 0,
+    recipe: str | None = None,
+    max_steps: int | None = None,
+    width: int | None = None,
+    band: int | None = None,
+    exact_recovery: bool = False,
+    stop_when_solved: bool = False,
+    assignments: Assignments = None,
+    reading: Reading = AS_WRITTEN,
+    out: Path = Path("runs"),
+    as_json: AsJson = False,
+) -> None:
+    """Train one model on a fraction of a table and score it on the rest.
+
+    Args:
+        model: A name from `hypercube models`.
+        fraction: The share of the defined cells to train on.
+        seed: Decides the split and the initial weights.
+        recipe: For a factorisation: fast (the default) or paper.
+        max_steps: The budget. Raising it continues a run that is stored in --out.
+        width: For a factorisation: R × R embeddings in place of n × n.
+        band: For a factorisation: cyclic band embeddings of this half-width.
+        exact_recovery: For a factorisation: end by taking ε to 0.
+        stop_when_solved: Stop once every test cell is right. This reads the test labels.
+        out: The folder that holds runs.
+    """
+    print_result(
+        lambda: benchmark.train(
+            reading.load(task),
+            model,
+            fraction,
+            seed,
+            recipe=recipe,
+            max_steps=max_steps,
+            width=width,
+            band=band,
+            exact_recovery=exact_recovery,
+            stop_when_solved=stop_when_solved,
+            settings=parse_assignments(assignments),
+            out=out,
+        ),
+        as_json,
+    )

@@ -1,0 +1,169 @@
+"""Lightning's Trainer around one model, with checkpoints that survive any way of stopping."""
+
+import logging
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+
+from hypercube_bench.benchmark.runs.machine import describe_hardware
+from hypercube_bench.benchmark.runs.options import Options
+from hypercube_bench.benchmark.runs.signals import Interrupted, noting_signals
+from hypercube_bench.benchmark.runs.store import RunFolder, replacing
+from hypercube_bench.models.base import TableModel
+from hypercube_bench.models.hardware import choose_device, choose_precision
+
+# A checkpoint that took t seconds to write is followed by at least this many times t of work.
+WORK_PER_CHECKPOINT = 30
+
+
+class Observer(Callback):
+    """Follows a run: its clock, its curves and why it stopped. All of `state` goes into checkpoints."""
+
+    def __init__(self, report: Callable[[int, str], None] | None) -> None:
+        self.report = report
+        self.state: dict[str, Any] = {"seconds": 0.0, "curves": [], "stop_reason": None, "step": 0}
+        self.resumed_from_step: int | None = None
+        self._clock_start = 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.state
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.state, self.resumed_from_step = state_dict, state_dict["step"]
+
+    def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
+        # A run that had stopped by its own rule stays stopped under a larger budget.
+        trainer.should_stop = self.state["stop_reason"] is not None
+
+    def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
+        self._clock_start = time.perf_counter() - self.state["seconds"]
+
+    def seconds(self) -> float:
+        return time.perf_counter() - self._clock_start
+
+    def observe(self, model: Any, step: int, outputs: dict[str, Any]) -> str | None:
+        """Look at the model after a step. Returns a reason to stop, if the observer has one."""
+        raise NotImplementedError
+
+    def on_train_batch_end(self, trainer: Trainer, model: Any, outputs: Any, *_: Any) -> None:
+        reason = self.observe(model, trainer.global_step, outputs or {}) or model.stop_reason
+        self.state.update(step=trainer.global_step, seconds=self.seconds(), stop_reason=reason)
+        trainer.should_stop = reason is not None
+
+
+class _Checkpoints(Callback):
+    def __init__(self, folder: RunFolder, observer: Observer, interval: float, signals: list[int]) -> None:
+        self.folder, self.observer, self.interval, self.signals = folder, observer, interval, signals
+        self.due = time.monotonic() + interval
+
+    def save(self, trainer: Trainer) -> None:
+        began = time.monotonic()
+        if trainer.is_global_zero:
+            with replacing(self.folder.checkpoint) as partial:
+                trainer.save_checkpoint(partial, weights_only=False)
+            self.folder.write_curves(self.observer.state["curves"])
+        else:
+            trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)  # only waits for the first process
+        now = time.monotonic()
+        self.due = now + max(self.interval, WORK_PER_CHECKPOINT * (now - began))
+
+    def on_train_batch_end(self, trainer: Trainer, model: Any, *_: Any) -> None:
+        # The processes of one run must agree, though each has its own clock and signals.
+        flags = torch.tensor([len(self.signals), time.monotonic() > self.due])
+        signalled, due = (model.summed(flags.to(model.device)) if trainer.world_size > 1 else flags).tolist()
+        if signalled:
+            raise SIGTERMException
+        if due:
+            self.save(trainer)
+
+    def on_exception(self, trainer: Trainer, model: LightningModule, exception: BaseException) -> None:
+        # Lightning raises this too, also between steps, if TERM comes just after the check above.
+        if isinstance(exception, SIGTERMException):
+            self.save(trainer)
+
+    def on_save_checkpoint(self, trainer: Trainer, model: LightningModule, checkpoint: dict[str, Any]) -> None:
+        on_gpu = model.device.type == "cuda"
+        checkpoint["random"] = (torch.get_rng_state(), torch.cuda.get_rng_state(model.device) if on_gpu else None)
+
+    def on_load_checkpoint(self, trainer: Trainer, model: LightningModule, checkpoint: dict[str, Any]) -> None:
+        cpu, gpu = checkpoint["random"]
+        torch.set_rng_state(cpu)
+        if gpu is not None and trainer.strategy.root_device.type == "cuda":
+            torch.cuda.set_rng_state(gpu, trainer.strategy.root_device)
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    logger = logging.getLogger("pytorch_lightning")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch without disturbing the caller's own stream."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+@dataclass
+class Finished:
+    model: TableModel
+    result: dict[str, Any]
+    curves: list[dict[str, Any]]
+
+    @property
+    def hardware(self) -> dict[str, Any]:
+        precision = str(self.model.product_dtype).removeprefix("torch.")
+        return describe_hardware(self.model.device.type, precision, self.model.process_count)
+
+
+def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Options) -> None:
+    """Train until the model or the observer stops or the budget ends, from the latest checkpoint if there is one."""
+    device = choose_device(model.settings.device)
+    model.product_dtype = choose_precision(model.settings.precision_needed, device)
+    resume_from = folder.checkpoint if folder.checkpoint.exists() else folder.shorter_checkpoint()
+    with _quiet_lightning(), noting_signals() as signals:
+        checkpoints = _Checkpoints(folder, observer, options.checkpoint_seconds, signals)
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1,
+            # Left to itself, Lightning would take the independent runs of a SLURM job for ranks of one run.
+            plugins=[LightningEnvironment()],
+            max_steps=model.settings.max_steps,
+            max_epochs=-1,
+            callbacks=[observer, checkpoints],
+            default_root_dir=folder.path,
+            # Sums by atomic additions would make a resumed GPU run differ from an uninterrupted one.
+            deterministic="warn" if device.type == "cuda" else None,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        try:
+            trainer.fit(model, ckpt_path=resume_from, weights_only=True)
+        except SIGTERMException:
+            raise Interrupted(signals[0] if signals else signal.SIGTERM) from None
+        if options.keep_weights or signals:
+            checkpoints.save(trainer)
+        if signals:
+            raise Interrupted(signals[0])
+    # Lightning hands the model back on the CPU.
+    model.to(trainer.strategy.root_device)

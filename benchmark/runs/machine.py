@@ -1,0 +1,75 @@
+"""What this machine has, and whether a run fits it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from platform import machine, python_version
+from typing import Any
+
+import psutil
+
+from hypercube_bench.benchmark.runs.spec import Run
+from hypercube_bench.tasks.errors import InputError
+
+# Python with torch and Lightning loaded.
+PROCESS_BYTES = 500 * 10**6
+LIBRARIES = ("hypercube-bench", "torch", "pytorch-lightning", "transformers", "numpy")
+
+
+def memory_needed(run: Run) -> int:
+    return PROCESS_BYTES + run.cost.memory_bytes + 64 * run.table.defined_count
+
+
+def check_memory(run: Run, available: int, where: str) -> None:
+    if (needed := memory_needed(run)) > available:
+        raise InputError(
+            f"{run.entry.label} on {run.table.name} needs about {needed / 1e9:,.1f} GB of memory, but {where} has "
+            f"{available / 1e9:,.1f} GB; {run.entry.settings.smaller()}."
+        )
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: int
+    memory_bytes: int
+    gpu_memory_bytes: tuple[int, ...]
+
+    @classmethod
+    def detect(cls) -> "Machine":
+        import torch
+
+        gpus = (torch.cuda.get_device_properties(index).total_memory for index in range(torch.cuda.device_count()))
+        # torch's count respects both OMP_NUM_THREADS and the cores that a scheduler granted.
+        return cls(torch.get_num_threads(), psutil.virtual_memory().total, tuple(gpus))
+
+    def uses_gpu(self, run: Run) -> bool:
+        return bool(self.gpu_memory_bytes) and run.entry.settings.device != "cpu"
+
+    def check(self, runs: Iterable[Run]) -> None:
+        """Refuse what cannot run here, before any work starts."""
+        for run in runs:
+            if self.uses_gpu(run):
+                check_memory(run, min(self.gpu_memory_bytes), "the GPU")
+            elif run.entry.settings.device == "cuda":
+                raise InputError("device is cuda, but torch sees no GPU here; choose cpu or auto.")
+            else:
+                check_memory(run, self.memory_bytes, "this machine")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {"python": python_version()} | {library: version(library) for library in LIBRARIES}
+
+
+def describe_hardware(device: str, precision: str, processes: int = 1) -> dict[str, Any]:
+    import torch
+
+    return {
+        "device": device,
+        "precision": precision,
+        "cpu": torch.cpu.get_capabilities().get("cpu_name", machine()),
+        "gpu": torch.cuda.get_device_name() if device == "cuda" else None,
+        "threads": torch.get_num_threads(),
+        "processes": processes,
+    }

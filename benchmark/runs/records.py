@@ -1,0 +1,58 @@
+"""What a run leaves behind. Reading it needs neither torch nor the code that wrote it."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from hypercube_bench.tasks.errors import InputError, explain
+
+FORMAT_VERSION = 1
+
+
+class TableFacts(BaseModel):
+    sha256: str
+    size: int
+    defined_cells: int
+
+
+class Record(BaseModel):
+    """Holds `result` if the run finished and `error` if it failed."""
+
+    format_version: Literal[1] = 1
+    kind: str
+    label: str
+    config: dict[str, Any]
+    table: TableFacts
+    finished_at: str
+    hardware: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    result: dict[str, Any] | None = None
+    error: str | None = None
+
+
+class TrainResult(BaseModel):
+    """Accuracies are those of the final model on all cells. A milestone that was never reached is None."""
+
+    test_accuracy: float
+    train_accuracy: float
+    recovery_error: float | None
+    steps: int
+    steps_to_fit: int | None
+    steps_to_99: int | None
+    steps_to_100: int | None
+    seconds_to_99: float | None
+    seconds_to_100: float | None
+    train_seconds: float
+    stop_reason: str
+    resumed_from_step: int | None
+    run_dir: Path
+
+
+def read_record(path: Path) -> Record:
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        if any(found["loc"] == ("format_version",) for found in error.errors()):
+            raise InputError(f"{path} is newer than record format {FORMAT_VERSION}; upgrade hypercube-bench.") from None
+        raise InputError(f"{path} is damaged; delete it to run it again. {explain(error, Record)}") from None

@@ -1,0 +1,96 @@
+"""What a run is, and the folder name that follows from it."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from hypercube_bench.models.registry import find_model
+from hypercube_bench.models.settings import Cost, Settings
+from hypercube_bench.tasks.errors import InputError
+from hypercube_bench.tasks.split import check_seed, training_count
+from hypercube_bench.tasks.table import Table
+
+# Raise this when a change to training or scoring makes new results incomparable with stored ones.
+PROTOCOL = 1
+
+
+def short_hash(value: Any) -> str:
+    # Sorted, so that key order cannot change an id.
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model with its settings: one line of a leaderboard."""
+
+    model: str
+    settings: Settings
+    stop_when_solved: bool = False
+
+    @classmethod
+    def of(cls, model: str, settings: dict[str, Any], stop_when_solved: bool = False) -> "Entry":
+        return cls(model, find_model(model).settings(settings), stop_when_solved)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """A setting left on auto stays so here, so that a login node and a GPU node agree on a run's name."""
+        return {
+            "protocol": PROTOCOL,
+            "model": self.model,
+            "settings": self.settings.model_dump(mode="json"),
+            "stop_when_solved": self.stop_when_solved,
+        }
+
+    @cached_property
+    def label(self) -> str:
+        changes = self.settings.changes()
+        changes.pop("max_steps", None)  # the budget is printed beside every entry
+        return " ".join([self.model, *(f"{key}={value}" for key, value in changes.items())])
+
+    @cached_property
+    def lineage(self) -> str:
+        """A hash of all but the budget: runs that differ only there pass through the same states."""
+        return short_hash(self.config | {"settings": self.config["settings"] | {"max_steps": None}})
+
+
+@dataclass(frozen=True)
+class Run:
+    """Training on a fraction of a table. Making one checks it."""
+
+    table: Table
+    entry: Entry
+    fraction: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        training_count(self.table, self.fraction)
+        check_seed(self.seed)
+        try:
+            self.entry.settings.check(self.table.size)
+        except ValueError as error:
+            raise InputError(f"{self.entry.model} on {self.table.name}: {error}.") from None
+
+    @property
+    def kind(self) -> Literal["train"]:
+        return "train"
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return {"task": self.table.name, "fraction": self.fraction, "seed": self.seed} | self.entry.config
+
+    @cached_property
+    def path(self) -> str:
+        """The run's folder within an output folder. Budgets of one lineage are siblings."""
+        identity = short_hash([self.table.name, self.table.digest, self.entry.lineage, self.fraction, self.seed])
+        words = f"{self.table.name[:30]}-{self.entry.model[:30]}-f{self.fraction:.4g}-s{self.seed}"
+        return f"{re.sub(r'[^A-Za-z0-9.-]+', '_', words).lstrip('.-')}-{identity}/{self.entry.settings.max_steps}-steps"
+
+    @cached_property
+    def cost(self) -> Cost:
+        return self.entry.settings.cost(self.table.size, training_count(self.table, self.fraction))
+
+    def __str__(self) -> str:
+        return f"{self.entry.label} on {self.table.name}, fraction {self.fraction:g}, seed {self.seed}"

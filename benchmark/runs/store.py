@@ -1,0 +1,135 @@
+"""A run's folder. Only the holder of its lock writes there, by atomic renames, and the record comes last."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from hypercube_bench.benchmark.runs.records import Record, TableFacts, read_record
+from hypercube_bench.benchmark.runs.spec import Run
+from hypercube_bench.tasks.errors import InputError
+from hypercube_bench.tasks.table import Table
+
+RECORD, FAILURE = "record.json", "failure.json"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write. It becomes `path` once it is whole and on the disk."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record(self) -> Path:
+        return self.path / RECORD
+
+    @property
+    def failure(self) -> Path:
+        return self.path / FAILURE
+
+    @property
+    def error_log(self) -> Path:
+        return self.path / "error.log"
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "curves.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    @property
+    def table(self) -> Path:
+        return self.path / "table.npz"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.ckpt"
+
+    def lock(self, wait: bool) -> FileLock:
+        """Entering it raises filelock.Timeout if it is held and `wait` is false. A dead holder frees it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock", blocking=wait)
+
+    def is_done(self, with_weights: bool = False) -> bool:
+        return self.record.exists() and (not with_weights or self.weights.exists())
+
+    def shorter_checkpoint(self) -> Path | None:
+        """The checkpoint of the same run under the largest smaller budget."""
+        budget = int(self.path.name.removesuffix("-steps"))
+        found = {
+            int(steps): path
+            for path in self.path.parent.glob(f"*-steps/{self.checkpoint.name}")
+            if (steps := path.parent.name.removesuffix("-steps")).isdecimal() and int(steps) < budget
+        }
+        return found[max(found)] if found else None
+
+    def write_curves(self, points: list[dict[str, Any]]) -> None:
+        write_atomically(self.curves, json.dumps(points, separators=(",", ":")))
+
+    def read_curves(self) -> list[dict[str, Any]]:
+        return json.loads(self.curves.read_bytes())
+
+    def write_table(self, table: Table) -> None:
+        with replacing(self.table) as partial:
+            np.savez(partial, name=table.name, symbols=table.symbols, cells=table.cells.astype(np.int16))
+
+    def read_table(self) -> Table:
+        with np.load(self.table) as saved:
+            return Table(str(saved["name"]), tuple(saved["symbols"].tolist()), saved["cells"])
+
+    def write_record(self, run: Run, **fields: Any) -> None:
+        """Record the run as finished, given a `result`, or as failed, given an `error`."""
+        record = Record(
+            kind=run.kind,
+            label=run.entry.label,
+            config=run.config,
+            table=TableFacts(sha256=run.table.digest, size=run.table.size, defined_cells=run.table.defined_count),
+            finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
+            **fields,
+        )
+        write_atomically(self.failure if record.result is None else self.record, record.model_dump_json(indent=1))
+
+    def read_record(self) -> Record:
+        if not self.record.is_file():
+            inside = sorted(found.parent for found in self.path.glob(f"*/{RECORD}"))
+            hint = f"did you mean {inside[-1]}?" if inside else "give the run_dir that a finished run printed."
+            raise InputError(f"{self.path} holds no finished run; {hint}")
+        return read_record(self.record)
+
+    def read_result(self) -> dict[str, Any]:
+        return (self.read_record().result or {}) | {"run_dir": self.path.absolute()}
+
+
+def stored_records(folder: Path) -> Iterator[tuple[Path, Record]]:
+    """Each finished or failed run at any depth below `folder`, with its own folder."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}; give the one that train or sweep wrote to.")
+    for parent, children, files in os.walk(folder):
+        children.sort()
+        if name := next((name for name in (RECORD, FAILURE) if name in files), None):
+            yield Path(parent), read_record(Path(parent, name))

@@ -1,0 +1,189 @@
+"""The factorisations: T_abc = Tr(A_a B_b C_c) / n, fitted by Σ |T − D|² + ε · regulariser (Huh 2025)."""
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from hypercube_bench.models.algebra.alternation import Alternation
+from hypercube_bench.models.algebra.layouts import Band, Layout, Square
+from hypercube_bench.models.algebra.product import Product, three_factors
+from hypercube_bench.models.algebra.regularisers import hypercube_regulariser, l2_regulariser
+from hypercube_bench.models.algebra.tiles import Tile
+from hypercube_bench.models.base import Scorer, TableModel
+from hypercube_bench.models.lbfgs import LBFGS
+from hypercube_bench.models.settings import FactorisationSettings, HyperCubeSettings, L2Settings, SharedSettings
+
+# The relative error of a loss whose products are in that number type.
+LOSS_NOISE = {torch.float32: 1e-6, torch.bfloat16: 1e-4}
+# With ε = 0 the loss never levels off in relative terms; this error a cell is an exact fit in float32.
+EXACT_FIT = 1e-10
+SPECTRUM_QUANTILES = 17
+
+
+class Factorisation(TableModel):
+    """`embeddings` stacks A, B and C†, or holds the one shared embedding; complex entries are pairs of reals."""
+
+    settings: FactorisationSettings
+    regulariser: ClassVar = staticmethod(hypercube_regulariser)
+
+    def __init__(self, size: int, settings: FactorisationSettings) -> None:
+        super().__init__(size, settings)
+        self.automatic_optimization = False  # the gradient is written by hand
+        shape = (1 if settings.SHARED else 3, size, *self._layout_on(self.device).entry_shape)
+        entries = torch.randn(*shape, 2).div_(2**0.5) if settings.field == "complex" else torch.randn(shape)
+        self.embeddings = nn.Parameter(entries.div_(shape[2] ** 0.5))
+        self.stage = 0  # of exact recovery
+        self.best_losses: list[float] = []  # after each step of this stage
+        self.last_regulariser: Tensor | None = None
+
+    def _layout_on(self, device: torch.device) -> Layout:
+        if self.settings.band is None:
+            return Square(self.settings.width or self.size)
+        return Band(self.size, self.settings.band, device)
+
+    @property
+    def layout(self) -> Layout:
+        if self.__dict__.get("_layout_device") != self.device:
+            self._layout, self._layout_device = self._layout_on(self.device), self.device
+        return self._layout
+
+    @property
+    def stack(self) -> Tensor:
+        """The embeddings as real or complex numbers, sharing the parameter's memory."""
+        entries = self.embeddings.detach()
+        return torch.view_as_complex(entries) if self.settings.field == "complex" else entries
+
+    def factors(self) -> tuple[Tensor, Tensor, Tensor]:
+        """A, B and C as ordinary matrices, each (symbols, order, order)."""
+        a, b, w = map(self.layout.matrices, three_factors(self.stack))
+        return a, b, w.mH.resolve_conj()
+
+    @property
+    def epsilon(self) -> float:
+        return self.settings.epsilon * self.settings.RECOVERY_STAGES[self.stage]
+
+    def product(self, dtype: torch.dtype) -> Product:
+        return Product(self.layout, self.stack, dtype)
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.scorer(torch.float32)(a, b)
+
+    def scorer(self, dtype: torch.dtype) -> Scorer:
+        product = self.product(dtype)
+        return lambda a, b: product.values(a, b).real
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        settings = self.settings
+        if settings.history is None:
+            return torch.optim.SGD([self.embeddings], settings.learning_rate, settings.momentum or 0)
+        return LBFGS(self.embeddings, settings.learning_rate, settings.history, LOSS_NOISE[self.product_dtype])
+
+    @property
+    def lbfgs(self) -> LBFGS | None:
+        """The fast recipe's optimiser, once it has taken a step."""
+        optimiser = self.trainer.optimizers[0]
+        return optimiser if isinstance(optimiser, LBFGS) and optimiser.memory else None
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        return self.own_share(self.training_cells)
+
+    @cached_property
+    def _tiles(self) -> list[Tile]:
+        return self.product(self.product_dtype).tiles(self._cells[:, 0], self._cells[:, 1])
+
+    @cached_property
+    def _alternation(self) -> Alternation:
+        return Alternation(self.layout, self.stack, self._cells, self.product_dtype)
+
+    def squared_error_and_gradient(self) -> tuple[Tensor, Tensor]:
+        return self.product(self.product_dtype).squared_error_and_gradient(self._tiles, self._cells[:, 2])
+
+    def evaluate(self) -> Tensor:
+        """One gradient evaluation: sets the parameter's gradient and returns the loss."""
+        error, gradient = map(self.summed, self.squared_error_and_gradient())
+        self.last_regulariser = self.regulariser(self.layout, self.stack, self.product_dtype, gradient, self.epsilon)
+        self.embeddings.grad = torch.view_as_real(gradient) if gradient.is_complex() else gradient
+        self.last_loss = error + self.epsilon * self.last_regulariser
+        return self.last_loss
+
+    def _regulariser_gradient(self) -> Tensor:
+        gradient = torch.zeros_like(self.stack)
+        self.last_regulariser = self.regulariser(self.layout, self.stack, self.product_dtype, gradient)
+        return gradient
+
+    def training_step(self, _: Any) -> dict[str, Tensor]:
+        optimiser: Any = self.optimizers()
+        if self.global_step < (self.settings.warm_sweeps or 0):
+            optimiser.step(lambda: self._alternation.sweep(self.stack, self._regulariser_gradient, self.summed))
+            return {}
+        optimiser.step(self.evaluate)
+        self.embeddings.grad = None
+        self.review(self.lbfgs.accepted_loss if self.lbfgs else self.last_loss.item())
+        return {"total_loss": self.last_loss.new_tensor(self.lbfgs.accepted_loss) if self.lbfgs else self.last_loss}
+
+    def review(self, loss: float) -> None:
+        """The stop rule. It reads the training loss and nothing else."""
+        settings, best = self.settings, self.best_losses
+        if not math.isfinite(loss):
+            raise FloatingPointError("the loss is not finite")
+        best.append(min([loss, *best[-1:]]))
+        level = len(best) > settings.patience and best[-settings.patience - 1] - best[-1] <= settings.tolerance * loss
+        # A loss that climbs has not settled, although its best value stands still.
+        level = (level and loss <= 1.01 * best[-1]) or loss <= EXACT_FIT * len(self.training_cells)
+        if settings.exact_recovery and self.epsilon > 0:
+            if level or len(best) >= settings.stage_steps:
+                self.stage, self.best_losses = self.stage + 1, []
+                if self.lbfgs:
+                    self.lbfgs.restart(keep_history=True)
+        elif level:
+            self.stop_reason = "plateau"
+
+    def settle(self) -> None:
+        if self.lbfgs:
+            error = self.summed(self.product(self.product_dtype).squared_error(self._tiles, self._cells[:, 2]))
+            trial = error + self.epsilon * self.regulariser(self.layout, self.stack, self.product_dtype)
+            if not trial <= self.lbfgs.accepted_loss:
+                self.lbfgs.retreat()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["stop_rule"] = (self.stage, self.best_losses)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.stage, self.best_losses = checkpoint["stop_rule"]
+
+    def recovery_error(self, cells: Tensor) -> float:
+        product = self.product(torch.float32)
+        return math.sqrt(product.squared_error(product.tiles(cells[:, 0], cells[:, 1]), cells[:, 2]) / len(cells))
+
+    def diagnostics(self) -> dict[str, Any]:
+        # A few symbols, and 128 rows of a larger matrix, keep this cheap beside a step.
+        symbols = max(1, 64 // self.layout.order)
+        sample = self.layout.matrices(self.stack[:, :symbols].flatten(0, 1), rows=128)
+        if not sample.isfinite().all():
+            raise FloatingPointError("the embeddings are not finite")
+        spectrum = torch.linalg.svdvals(sample).flatten().cpu().quantile(torch.linspace(0, 1, SPECTRUM_QUANTILES))
+        regulariser = None if self.last_regulariser is None else self.last_regulariser.item()
+        return {"regulariser": regulariser, "epsilon": self.epsilon, "singular_values": spectrum.tolist()}
+
+
+class HyperCube(Factorisation):
+    """Regularised by H, which favours unitary representations."""
+
+    settings_class = HyperCubeSettings
+
+
+class HyperCubeSE(Factorisation):
+    """HyperCube with A = B = C†."""
+
+    settings_class = SharedSettings
+
+
+class L2Factorisation(Factorisation):
+    """Regularised by the squared entries, which favours low rank."""
+
+    settings_class = L2Settings
+    regulariser: ClassVar = staticmethod(l2_regulariser)
