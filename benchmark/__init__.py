@@ -4,8 +4,8 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hypercube_bench.benchmark.listing import models, tasks
     from hypercube_bench.benchmark.errors import RunFailed
+    from hypercube_bench.benchmark.listing import models, tasks
     from hypercube_bench.benchmark.runs.single import load_model, train
     from hypercube_bench.benchmark.scores.frames import load_curves, load_runs
     from hypercube_bench.benchmark.scores.ranking import leaderboard

@@ -72,8 +72,9 @@ class LBFGS(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
-        if self.memory:
-            self.memory["pairs"].resize_(self.history, 2, self.parameter.numel())
+        if self.memory and len(saved := self.memory["pairs"]) < self.history:
+            self.memory["pairs"] = saved.new_empty(self.history, *saved.shape[1:])
+            self.memory["pairs"][: len(saved)] = saved
 
     def _empty_memory(self, gradient: Tensor) -> dict[str, Any]:
         rows = 2 * self.history

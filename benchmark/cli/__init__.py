@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
@@ -20,7 +21,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-COMMANDS = (
+COMMANDS: tuple[Callable[..., int | None], ...] = (
     catalogue.tasks,
     catalogue.models,
     catalogue.table,

@@ -1,9 +1,12 @@
 """Commands that report."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
 from hypercube_bench import benchmark
+from hypercube_bench.benchmark.cli.common import AsJson
 
 
 def leaderboard(folder: Path, /, *, format: Literal["md", "csv"] = "md") -> None:
@@ -17,5 +20,13 @@ def leaderboard(folder: Path, /, *, format: Literal["md", "csv"] = "md") -> None
     print(board.to_markdown() if format == "md" else board.to_csv(), end="")
 
 
-def speed(*cases: str) -> None:
-    """Time training against plain baselines, side by side on this machine."""
+def speed(*cases: str, as_json: AsJson = False) -> None:
+    """Time training against plain baselines, side by side on this machine.
+
+    Args:
+        cases: Any of hypercube, transformer, narrow, matmul and band, or all. By default the first three.
+    """
+    from tabulate import tabulate
+
+    rows = [asdict(comparison) for comparison in benchmark.speed(*cases)]
+    print(json.dumps(rows, indent=2) if as_json else tabulate(rows, "keys", "github", floatfmt=".4g"))

@@ -3,9 +3,9 @@
 import traceback
 from pathlib import Path
 
+from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.benchmark.runs.machine import library_versions
 from hypercube_bench.benchmark.runs.options import Options
-from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.store import RunFolder, replacing, write_atomically
 

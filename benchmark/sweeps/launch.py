@@ -28,7 +28,7 @@ class SweepResult:
 
 
 def missing_runs(sweep: Sweep, out: Path) -> list[Run]:
-    """Runs with no result, failed ones included. The costliest come first, so that no worker ends long after the rest."""
+    """Runs with no result, failed ones included. The costliest come first, so that the workers end together."""
     missing = (run for run in sweep.runs if not RunFolder(out / run.path).is_done(sweep.keep_weights))
     return sorted(missing, key=lambda run: -run.cost.flop_per_step * run.cost.typical_steps)
 
@@ -44,9 +44,9 @@ def disk_needed(missing: list[Run], keep_weights: bool, at_once: int) -> int:
     )
 
 
-def _run_locally(sweep: Sweep, missing: list[Run], slots: list[Slot], result: SweepResult) -> None:
+def _run_locally(name: str, missing: list[Run], options: Options, slots: list[Slot], result: SweepResult) -> None:
     result.out.mkdir(parents=True, exist_ok=True)
-    with progress_bar(sweep.name, len(missing)) as report:
+    with progress_bar(name, len(missing)) as report:
 
         def finished(run: Run, failure: str | None) -> None:
             if failure:
@@ -55,7 +55,7 @@ def _run_locally(sweep: Sweep, missing: list[Run], slots: list[Slot], result: Sw
                 result.completed += 1
             report(result.completed + len(result.failures), f"{len(result.failures)} failed" if result.failures else "")
 
-        work_through(missing, result.out, Options(keep_weights=sweep.keep_weights), slots, finished)
+        work_through(missing, result.out, options, slots, finished)
 
 
 def sweep(
@@ -64,6 +64,7 @@ def sweep(
     *,
     dry_run: bool = False,
     workers: int | None = None,
+    checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> SweepResult:
     """Run what is missing of a shipped sweep or a sweep file, into `out` (by default runs/NAME).
 
@@ -81,5 +82,5 @@ def sweep(
         slots = plan_slots(machine, grid.runs, workers)
         result.disk_bytes = disk_needed(missing, grid.keep_weights, len(slots))
         if not dry_run:
-            _run_locally(grid, missing, slots, result)
+            _run_locally(grid.name, missing, Options(grid.keep_weights, checkpoint_seconds), slots, result)
     return result

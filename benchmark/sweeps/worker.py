@@ -17,8 +17,8 @@ def _stop_when_orphaned() -> None:
 def serve(connection: Connection) -> None:
     from filelock import Timeout
 
-    from hypercube_bench.benchmark.runs.execute import execute
     from hypercube_bench.benchmark.errors import RunFailed
+    from hypercube_bench.benchmark.runs.execute import execute
 
     while True:
         arguments = connection.recv()

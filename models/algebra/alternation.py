@@ -54,7 +54,9 @@ class Alternation:
         for (updated, left, right), tiles in zip(UPDATES, self.tiles, strict=True):
             left_factor = self.layout.adjoint(embeddings[left]) if updated == 1 else embeddings[left]
             right_factor = self.layout.adjoint(embeddings[right]) if updated == 0 else embeddings[right]
-            target = _unit(summed(self._summed_products(left_factor, right_factor, tiles, self.cells[:, updated])))
+            target = summed(self._summed_products(left_factor, right_factor, tiles, self.cells[:, updated]))
+            # Without the dropped |T|² term, giving every symbol the same matrix would score best of all.
+            target = _unit(target.sub_(target.mean(dim=0)))
             factor = _unit(embeddings[updated]).mul_(-OVERSHOOT).add_(target)
             _unit(factor).mul_(norm)
             # The regulariser is quadratic in one factor. This is a first-order step towards that quadratic's minimum.

@@ -1,0 +1,108 @@
+"""The comparisons that `hypercube speed` makes. Our side of each is a real run, through the Trainer."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+from hypercube_bench.benchmark.runs.records import TrainResult
+from hypercube_bench.benchmark.runs.single import train
+from hypercube_bench.benchmark.timing import baselines
+from hypercube_bench.benchmark.timing.clock import median_seconds
+from hypercube_bench.benchmark.timing.headline import Comparison
+from hypercube_bench.models.factorisation import HyperCube
+from hypercube_bench.models.hardware import choose_device, has_native_bfloat16
+from hypercube_bench.models.settings import HyperCubeSettings
+from hypercube_bench.tasks.load import load_table
+from hypercube_bench.tasks.split import split_table
+
+# Steps to 100% on S5 at fraction 0.3 in Huh (2025), rounded.
+PUBLISHED_STEPS = 134
+NARROW_WIDTH = 24
+
+
+def _cells(task: str, fraction: float) -> tuple[int, torch.Tensor]:
+    table = load_table(task)
+    return table.size, torch.from_numpy(split_table(table, fraction, 0).train).to(choose_device("auto"))
+
+
+def _train(task: str, **arguments: Any) -> TrainResult:
+    with TemporaryDirectory() as out:
+        return train(task, out=out, **arguments)
+
+
+@cache
+def dense_seconds(task: str, fraction: float) -> float:
+    return median_seconds(baselines.dense_step(*_cells(task, fraction)), repeats=3)
+
+
+def _time_to_solve(name: str, **arguments: Any) -> Comparison:
+    results = [_train("s5", fraction=0.3, seed=seed, stop_when_solved=True, **arguments) for seed in range(3)]
+    ours = median(result.seconds_to_100 or math.inf for result in results)
+    steps = ", ".join(str(result.steps_to_100) for result in results)
+    step = dense_seconds("s5", 0.3)
+    note = f"median of 3 seeds ({steps} steps) against {PUBLISHED_STEPS} dense steps of {step:.3g} s"
+    return Comparison.of_times(f"s5 at 0.3 to 100%, {name}", ours, PUBLISHED_STEPS * step, note)
+
+
+def hypercube() -> Iterator[Comparison]:
+    yield _time_to_solve("full model")
+    yield _time_to_solve("L-BFGS alone", settings={"warm_sweeps": 0})
+    if has_native_bfloat16(choose_device("auto")):
+        yield _time_to_solve("float32", settings={"precision": "float32"})
+
+
+def narrow() -> Iterator[Comparison]:
+    yield _time_to_solve(f"width {NARROW_WIDTH}", width=NARROW_WIDTH)
+
+
+def transformer() -> Iterator[Comparison]:
+    plain = median_seconds(baselines.transformer_step(*_cells("s5", 0.5)), repeats=30)
+    for precision in _precisions():
+        result = _train("s5", model="transformer", max_steps=300, settings={"precision": precision})
+        note = "batch 512; ours includes the Trainer and scoring"
+        yield Comparison.of_times(
+            f"Transformer step on s5, {precision}", result.train_seconds / result.steps, plain, note
+        )
+
+
+def _precisions() -> list[str]:
+    return ["bfloat16", "float32"] if has_native_bfloat16(choose_device("auto")) else ["float32"]
+
+
+def _step_rate(task: str, fraction: float, precision: str) -> Comparison:
+    size, cells = _cells(task, fraction)
+    model = HyperCube(size, HyperCubeSettings()).to(cells.device)
+    model.product_dtype = getattr(torch, precision)
+    model.set_training_cells(cells, seed=0)
+    optimiser: Any = model.configure_optimizers()
+    for _ in range(optimiser.history):  # time steps with a full history
+        optimiser.step(model.evaluate)
+    step = median_seconds(lambda: optimiser.step(model.evaluate), repeats=5)
+    evaluation = median_seconds(model.evaluate, repeats=5)
+    order = 8192 if cells.is_cuda else 2048
+    peak = 2 * order**3 / median_seconds(baselines.square_matmul(order, model.product_dtype, cells.device), repeats=7)
+    ours = 12 * len(cells) * size**3 / step
+    note = f"the optimiser takes {max(0, 1 - evaluation / step):.0%} of a step"
+    return Comparison(
+        f"step on {task} at {fraction}, {precision}", ours / 1e9, peak / 1e9, "GFLOP/s", ours / peak, note
+    )
+
+
+def matmul() -> Iterator[Comparison]:
+    for precision in _precisions():
+        for task in ("s5", "add"):
+            for fraction in (0.1, 0.3, 0.8):
+                yield _step_rate(task, fraction, precision)
+
+
+def band() -> Iterator[Comparison]:
+    task, fraction = "add:499", 0.12
+    plain = median_seconds(baselines.band_step(*_cells(task, fraction), half_width=2), repeats=2)
+    result = _train(task, fraction=fraction, band=2, max_steps=20, settings={"warm_sweeps": 0})
+    note = "ours includes the regulariser, L-BFGS and scoring"
+    yield Comparison.of_times(f"step on {task} at {fraction}, band 2", result.train_seconds / result.steps, plain, note)

@@ -1,0 +1,48 @@
+"""The GPU against the CPU."""
+
+import pytest
+import torch
+
+from helpers import outcome
+from hypercube_bench.benchmark import load_runs, models, table, train
+from hypercube_bench.models.registry import find_model
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def on_both_devices(name, settings):
+    for device in ("cpu", "cuda"):
+        torch.manual_seed(0)
+        model = find_model(name).load()(24, find_model(name).settings(settings))
+        model.set_training_cells(torch.from_numpy(table("s4").triples()[::3]), seed=0)
+        yield model.to(device)
+
+
+@pytest.mark.parametrize("settings", [{}, {"field": "complex"}, {"band": 2}, {"width": 8}])
+@pytest.mark.parametrize("name", ["hypercube", "hypercube-se", "l2"])
+def test_a_factorisations_loss_and_gradient_match_with_no_wait_for_the_gpu(name, settings):
+    cpu, gpu = on_both_devices(name, settings)
+    gpu.evaluate()  # builds the tiles
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = gpu.evaluate()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    expected = (cpu.evaluate(), cpu.embeddings.grad)
+    torch.testing.assert_close((loss, gpu.embeddings.grad), expected, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+def test_the_transformers_loss_and_gradients_match():
+    results = []
+    for model in on_both_devices("transformer", {}):
+        loss = model.loss(*model.training_cells.T)
+        results.append((loss, torch.autograd.grad(loss, [p for p in model.parameters() if p.requires_grad])))
+    torch.testing.assert_close(*results, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", models())
+def test_a_continued_gpu_run_equals_an_unbroken_one(model, tmp_path):
+    train("s4", model, max_steps=10, out=tmp_path / "pieces")
+    continued, unbroken = (train("s4", model, max_steps=30, out=tmp_path / out) for out in ("pieces", "whole"))
+    assert outcome(continued) == outcome(unbroken)
+    assert set(load_runs(tmp_path)["device"]) == {"cuda"}

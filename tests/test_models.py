@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import outcome
+from hypercube_bench.benchmark import RunFailed, load_curves, load_model, load_runs, models, table, train
+from hypercube_bench.benchmark.runs.scoring import CellSet
+from hypercube_bench.models.registry import find_model
+from hypercube_bench.tasks.split import split_table
+
+
+def build(name, size, **settings):
+    torch.manual_seed(0)
+    spec = find_model(name)
+    return spec.load()(size, spec.settings(settings))
+
+
+@pytest.mark.parametrize("model", models())
+def test_every_model_reports_the_accuracy_of_the_weights_it_saved(model, tmp_path):
+    result = train("div:7", model, 0.7, max_steps=30, out=tmp_path)
+    trained = load_model(result.run_dir)
+    for cells, reported in zip(
+        split_table(table("div:7"), 0.7, 0), (result.train_accuracy, result.test_accuracy), strict=True
+    ):
+        a, b, answers = torch.from_numpy(cells).T
+        assert (trained(a, b).argmax(1) == answers).double().mean().item() == pytest.approx(reported)
+    curves = load_curves(result.run_dir)
+    assert curves["step"].is_monotonic_increasing
+    assert curves.iloc[-1][["step", "test_accuracy"]].tolist() == [result.steps, result.test_accuracy]
+    assert curves["loss"].dropna().iloc[-1] < curves["loss"].dropna().iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [("hypercube", {"recipe": "paper"}), ("hypercube", {}), ("transformer", {}), ("l2", {"exact_recovery": True})],
+)
+def test_a_larger_budget_continues_to_the_result_of_an_unbroken_run(model, settings, tmp_path):
+    def run(steps, out):
+        return train("mix:7", model, 0.7, max_steps=steps, settings=settings, out=tmp_path / out)
+
+    for steps in (3, 7, 13):
+        short = run(steps, "pieces")
+    continued, unbroken = run(40, "pieces"), run(40, "whole")
+    assert (continued.resumed_from_step, unbroken.resumed_from_step) == (13, None)
+    assert outcome(continued) == outcome(unbroken)
+    torch.testing.assert_close(*(load_model(r.run_dir).state_dict() for r in (continued, unbroken)), rtol=0, atol=0)
+    assert run(13, "pieces") == short
+
+
+def test_a_run_that_reached_its_plateau_stays_there_under_a_larger_budget(tmp_path):
+    first = train("add:7", fraction=0.8, out=tmp_path)
+    assert first.stop_reason == "plateau"
+    assert outcome(train("add:7", fraction=0.8, max_steps=900, out=tmp_path)) == outcome(first)
+
+
+@pytest.mark.parametrize("field", ["real", "complex"])
+@pytest.mark.parametrize("recipe", ["fast", "paper"])
+@pytest.mark.parametrize("model", ["hypercube", "hypercube-se"])
+def test_hypercube_completes_a_group(model, recipe, field, tmp_path):
+    result = train("s4", model, 0.5, recipe=recipe, stop_when_solved=True, settings={"field": field}, out=tmp_path)
+    assert (result.test_accuracy, result.stop_reason, result.steps_to_100) == (1, "solved", result.steps)
+    a, b, c = load_model(result.run_dir).factors()
+    values = torch.einsum("aki,bij,cjk->abc", a, b, c) / 24
+    target = torch.eye(24)[table("s4").cells]
+    assert result.recovery_error == pytest.approx(((values - target).norm() / target.norm()).item(), rel=1e-4)
+    assert torch.equal(a, c.mH) == (model == "hypercube-se")
+
+
+def test_milestones_are_the_first_steps_that_meet_them(tmp_path):
+    def run(steps):
+        return train("add:29", fraction=0.4, recipe="paper", max_steps=steps, out=tmp_path)
+
+    result = run(400)
+    for step, met in [
+        (result.steps_to_fit, lambda r: r.train_accuracy == 1),
+        (result.steps_to_99, lambda r: r.test_accuracy >= 0.99),
+        (result.steps_to_100, lambda r: r.test_accuracy == 1),
+    ]:
+        assert not met(run(step - 1))
+        assert met(run(step))
+
+
+def test_training_is_blind_to_test_labels(tmp_path):
+    honest = table("add:11")
+    scrambled = honest.cells.copy()
+    a, b, answers = split_table(honest, 0.6, 0).test.T
+    scrambled[a, b] = np.roll(answers, 1)
+    first, second = (
+        train(task, fraction=0.6, out=tmp_path) for task in (honest, type(honest)("x", honest.symbols, scrambled))
+    )
+    assert first.test_accuracy > 0.9 > second.test_accuracy
+    assert first.steps == second.steps
+    assert torch.equal(load_model(first.run_dir).embeddings, load_model(second.run_dir).embeddings)
+
+
+@pytest.mark.parametrize("max_steps", [2, 3, 200])
+def test_a_diverged_run_is_a_failure_and_not_a_score(max_steps, tmp_path):
+    with pytest.raises(RunFailed, match="diverged"):
+        train("s3", recipe="paper", max_steps=max_steps, settings={"learning_rate": 100}, out=tmp_path)
+    (run,) = load_runs(tmp_path).itertuples()
+    assert run.status == "failed"
+    assert np.isnan(run.test_accuracy)
+
+
+def test_the_fast_recipe_recovers_from_a_wild_step(tmp_path):
+    result = train("s4", settings={"learning_rate": 1e9, "warm_sweeps": 0}, out=tmp_path)
+    assert result.test_accuracy == 1
+
+
+def test_training_leaves_the_callers_random_stream_alone(tmp_path):
+    before = torch.get_rng_state()
+    load_model(train("s3", max_steps=2, out=tmp_path).run_dir)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("layers", "cells"), [(1, 20), (2, 4), (2, 20), (3, 20)])
+def test_the_transformers_shortcuts_change_neither_logits_nor_gradients(layers, cells):
+    model = build("transformer", 7, layers=layers).double()
+    a, b = torch.randint(7, (2, cells))
+    tokens = torch.stack([a, torch.full_like(a, 7), b, torch.full_like(a, 8)], dim=1)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    ours, plain = model(a, b), model.network(tokens).logits[:, -1, :7]
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(logits.sin().sum(), trained) for logits in (ours, plain)))
+
+
+def test_the_transformer_has_the_published_size_and_batches():
+    model = build("transformer", 97)
+    assert sum(p.numel() for p in model.network.model.decoder.layers.parameters()) == 2 * (12 * 128**2 + 4 * 128)
+    assert [model.settings.batch_cells(cells) for cells in (1, 100, 4704)] == [1, 50, 512]
+    model.set_training_cells(torch.arange(10)[:, None].expand(-1, 3), seed=0)
+    epochs = [torch.cat([model.batch_at(step), model.batch_at(step + 1)])[:, 0].tolist() for step in (0, 2)]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(10))
+    assert epochs[0] != epochs[1]
+
+
+@pytest.mark.parametrize("name", ["hypercube", "transformer"])
+def test_predictions_in_bfloat16_are_those_of_float32(name):
+    model = build(name, 41).requires_grad_(False)
+    a, b = torch.cartesian_prod(torch.arange(41), torch.arange(41)).T
+    exact = model(a, b).argmax(1)
+    model.product_dtype = torch.bfloat16
+    assert not torch.equal(model.scorer(torch.bfloat16)(a, b).argmax(1), exact)
+    assert torch.equal(model.predict(a, b), exact)
+
+
+@given(st.integers(1, 3000), st.lists(st.tuples(st.floats(0, 0.1), st.integers(0, 40)), min_size=1, max_size=4))
+def test_lazy_scoring_decides_as_full_scoring_does(total, questions):
+    torch.manual_seed(total)
+    cells = CellSet(torch.stack([torch.arange(total), torch.randint(50, (total,)), torch.zeros(total).long()], dim=1))
+    for error_rate, allowed in questions:
+        wrong = (torch.rand(total) < error_rate).long()
+        count, _ = cells.errors(lambda a, b, wrong=wrong: wrong[a], allowed)
+        assert count == wrong.sum() if wrong.sum() <= allowed else count > allowed
