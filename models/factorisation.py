@@ -20,6 +20,8 @@ from hypercube_bench.models.settings import FactorisationSettings, HyperCubeSett
 LOSS_NOISE = {torch.float32: 1e-6, torch.bfloat16: 1e-4}
 # With ε = 0 the loss never levels off in relative terms; this error a cell is an exact fit in float32.
 EXACT_FIT = 1e-10
+# bfloat16 leaves a squared error near 10⁻⁵ a cell. Below this loss a cell, that noise would pass for a plateau.
+BFLOAT16_FLOOR = 3e-3
 SPECTRUM_QUANTILES = 17
 
 
@@ -36,6 +38,7 @@ class Factorisation(TableModel):
         entries = torch.randn(*shape, 2).div_(2**0.5) if settings.field == "complex" else torch.randn(shape)
         self.embeddings = nn.Parameter(entries.div_(shape[2] ** 0.5))
         self.stage = 0  # of exact recovery
+        self.refined = False
         self.best_losses: list[float] = []  # after each step of this stage
         self.last_regulariser: Tensor | None = None
 
@@ -79,7 +82,7 @@ class Factorisation(TableModel):
         settings = self.settings
         if settings.history is None:
             return torch.optim.SGD([self.embeddings], settings.learning_rate, settings.momentum or 0)
-        return LBFGS(self.embeddings, settings.learning_rate, settings.history, LOSS_NOISE[self.product_dtype])
+        return LBFGS(self.embeddings, settings.learning_rate, settings.history, lambda: LOSS_NOISE[self.product_dtype])
 
     @property
     def lbfgs(self) -> LBFGS | None:
@@ -125,20 +128,38 @@ class Factorisation(TableModel):
         self.review(self.lbfgs.accepted_loss if self.lbfgs else self.last_loss.item())
         return {"total_loss": self.last_loss.new_tensor(self.lbfgs.accepted_loss) if self.lbfgs else self.last_loss}
 
+    def objective_changed(self) -> None:
+        """Losses from before are no longer comparable, but the curvature that L-BFGS has learned still holds."""
+        self.best_losses = []
+        if self.lbfgs:
+            self.lbfgs.restart()
+
+    @property
+    def can_refine(self) -> bool:
+        return self.settings.precision == "auto" and self.product_dtype == torch.bfloat16
+
+    def refine(self) -> None:
+        """Go on in float32."""
+        self.refined, self.product_dtype = True, torch.float32
+        self.__dict__.pop("_tiles", None)  # their size depends on the precision
+        self.objective_changed()
+
     def review(self, loss: float) -> None:
         """The stop rule. It reads the training loss and nothing else."""
         settings, best = self.settings, self.best_losses
         if not math.isfinite(loss):
             raise FloatingPointError("the loss is not finite")
+        if loss < BFLOAT16_FLOOR * len(self.training_cells) and self.can_refine:
+            self.refine()
+            return
         best.append(min([loss, *best[-1:]]))
         level = len(best) > settings.patience and best[-settings.patience - 1] - best[-1] <= settings.tolerance * loss
         # A loss that climbs has not settled, although its best value stands still.
         level = (level and loss <= 1.01 * best[-1]) or loss <= EXACT_FIT * len(self.training_cells)
         if settings.exact_recovery and self.epsilon > 0:
             if level or len(best) >= settings.stage_steps:
-                self.stage, self.best_losses = self.stage + 1, []
-                if self.lbfgs:
-                    self.lbfgs.restart(keep_history=True)
+                self.stage += 1
+                self.objective_changed()
         elif level:
             self.stop_reason = "plateau"
 
@@ -150,10 +171,12 @@ class Factorisation(TableModel):
                 self.lbfgs.retreat()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["stop_rule"] = (self.stage, self.best_losses)
+        checkpoint["stop_rule"] = (self.stage, self.best_losses, self.refined)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.stage, self.best_losses = checkpoint["stop_rule"]
+        self.stage, self.best_losses, self.refined = checkpoint["stop_rule"]
+        if self.refined:
+            self.product_dtype = torch.float32
 
     def recovery_error(self, cells: Tensor) -> float:
         product = self.product(torch.float32)

@@ -12,10 +12,10 @@ class LBFGS(torch.optim.Optimizer):
     """Takes the full quasi-Newton step, and backtracks only if the next evaluation shows that the loss rose.
 
     The history is one matrix, and the two-loop recursion runs on its dot products, so a step reads it twice.
-    `noise` is the relative rise in the loss that rounding alone could explain.
+    `noise` gives the relative rise in the loss that rounding alone could explain.
     """
 
-    def __init__(self, parameter: nn.Parameter, first_step: float, history: int, noise: float) -> None:
+    def __init__(self, parameter: nn.Parameter, first_step: float, history: int, noise: Callable[[], float]) -> None:
         super().__init__([parameter], {"lr": first_step})
         self.parameter, self.history, self.noise = parameter, history, noise
 
@@ -39,7 +39,7 @@ class LBFGS(torch.optim.Optimizer):
             memory.update(self._empty_memory(gradient))
         if math.isinf(self.accepted_loss) and not math.isfinite(value):
             raise FloatingPointError("the loss is not finite at the start")
-        if value <= self.accepted_loss * (1 + self.noise):
+        if value <= self.accepted_loss * (1 + self.noise()):
             self._accept(value, gradient)
         else:
             # The minimum of the parabola through the two losses and the slope, kept within safe bounds.
@@ -56,12 +56,10 @@ class LBFGS(torch.optim.Optimizer):
         """Put the parameter back on the last accepted point."""
         self.parameter.view(-1).copy_(self.memory["point"])
 
-    def restart(self, keep_history: bool) -> None:
+    def restart(self) -> None:
         """Go on from the last accepted point after the objective has changed."""
         self.retreat()
         self.memory["loss"] = math.inf
-        if not keep_history:
-            self.memory["ages"] = []
 
     def state_dict(self) -> dict[str, Any]:
         """Only the history's slots that are in use are saved."""

@@ -132,7 +132,7 @@ def test_the_regular_representation_fits_the_table_at_h_of_three_n_squared(task)
 
 def minimise(function, start, steps, history, first_step):
     point = torch.nn.Parameter(start.clone())
-    optimiser, visited = LBFGS(point, first_step, history, noise=0), []
+    optimiser, visited = LBFGS(point, first_step, history, noise=lambda: 0), []
 
     @torch.enable_grad()
     def closure():

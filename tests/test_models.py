@@ -154,3 +154,19 @@ def test_lazy_scoring_decides_as_full_scoring_does(total, questions):
         wrong = (torch.rand(total) < error_rate).long()
         count, _ = cells.errors(lambda a, b, wrong=wrong: wrong[a], allowed)
         assert count == wrong.sum() if wrong.sum() <= allowed else count > allowed
+
+
+def test_a_small_loss_is_finished_in_float32_and_resumes_so(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypercube_bench.models.hardware.has_native_bfloat16", lambda device: True)
+
+    def run(steps, out):
+        return train("add:11", "l2", 0.8, max_steps=steps, settings={"epsilon": 0.002}, out=tmp_path / out)
+
+    run(3, "pieces")
+    run(60, "pieces")
+    assert outcome(run(90, "pieces")) == outcome(run(90, "whole"))
+    assert load_runs(tmp_path / "pieces").set_index("steps")["precision"].to_dict() == {
+        3: "bfloat16",
+        60: "float32",
+        90: "float32",
+    }
