@@ -125,8 +125,9 @@ class Factorisation(TableModel):
             return {}
         optimiser.step(self.evaluate)
         self.embeddings.grad = None
-        self.review(self.lbfgs.accepted_loss if self.lbfgs else self.last_loss.item())
-        return {"total_loss": self.last_loss.new_tensor(self.lbfgs.accepted_loss) if self.lbfgs else self.last_loss}
+        loss = self.lbfgs.accepted_loss if self.lbfgs else self.last_loss.item()
+        self.review(loss)
+        return {"total_loss": torch.tensor(loss, dtype=torch.float64)}
 
     def objective_changed(self) -> None:
         """Losses from before are no longer comparable, but the curvature that L-BFGS has learned still holds."""
