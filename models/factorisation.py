@@ -90,13 +90,17 @@ class Factorisation(TableModel):
         optimiser = self.trainer.optimizers[0]
         return optimiser if isinstance(optimiser, LBFGS) and optimiser.memory else None
 
-    @cached_property
+    @property
     def _cells(self) -> Tensor:
         return self.own_share(self.training_cells)
 
     @cached_property
     def _tiles(self) -> list[Tile]:
         return self.product(self.product_dtype).tiles(self._cells[:, 0], self._cells[:, 1])
+
+    def forget_tiles(self) -> None:
+        """They depend on the cells and on the precision."""
+        self.__dict__.pop("_tiles", None)
 
     @cached_property
     def _alternation(self) -> Alternation:
@@ -142,7 +146,7 @@ class Factorisation(TableModel):
     def refine(self) -> None:
         """Go on in float32."""
         self.refined, self.product_dtype = True, torch.float32
-        self.__dict__.pop("_tiles", None)  # their size depends on the precision
+        self.forget_tiles()
         self.objective_changed()
 
     def review(self, loss: float) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from hypercube_bench.tasks.errors import InputError, explain
+from hypercube_bench.tasks.errors import InputError
 
 if TYPE_CHECKING:
     from hypercube_bench.models.base import TableModel
@@ -22,14 +22,9 @@ class ModelSpec:
         return resolve_name(self.class_path)
 
     def settings(self, given: dict[str, Any]) -> "Settings":
-        """The model's defaults with `given` applied and checked."""
-        from pydantic import ValidationError
+        from hypercube_bench.models.settings import validate
 
-        settings_class = resolve_name(self.settings_path)
-        try:
-            return settings_class.model_validate(given)
-        except ValidationError as error:
-            raise InputError(f"Settings of {self.name}: {explain(error, settings_class)}") from None
+        return validate(resolve_name(self.settings_path), given, self.name)
 
 
 def _built_in(name: str, summary: str, model: str, settings: str) -> ModelSpec:

@@ -1,8 +1,10 @@
 """Each model's settings and what it costs to run. Free of torch, so that sweeps are planned without it."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from hypercube_bench.tasks.errors import InputError, explain
 
 
 def _not_a_truth_value(value: Any) -> Any:
@@ -46,6 +48,10 @@ class Settings(BaseModel):
         return type(self)()
 
     @property
+    def total_steps(self) -> int:
+        return self.max_steps
+
+    @property
     def precision_needed(self) -> str:
         return self.precision
 
@@ -66,6 +72,17 @@ class Settings(BaseModel):
     def smaller(self) -> str:
         """What to try when the run cannot fit in memory."""
         return "choose a smaller table or model"
+
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def validate(settings_class: type[AnySettings], given: dict[str, Any], owner: str) -> AnySettings:
+    """The defaults with `given` applied and checked."""
+    try:
+        return settings_class.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"Settings of {owner}: {explain(error, settings_class)}") from None
 
 
 class FactorisationSettings(Settings):
@@ -161,6 +178,46 @@ class SharedSettings(FactorisationSettings):
 
 class L2Settings(FactorisationSettings):
     TUNED: ClassVar = {"fast": {"epsilon": 0.1}, "paper": {"epsilon": 1.5}}
+
+
+class ComplexitySettings(Settings):
+    """The search for H*. `max_steps` bounds each start."""
+
+    max_steps: Count = 2_000
+    score_every: Count = 1
+    starts: Count = 4
+    field: Literal["auto", "real", "complex"] = "auto"
+    epsilon: Positive = 0.05
+    # A start ends when it fits the table and the Lagrangian's gradient is this small beside H's own.
+    tolerance: NonNegative = 5e-3
+    stop_at_floor: bool = True
+
+    @property
+    def total_steps(self) -> int:
+        return self.starts * self.max_steps
+
+    def factorisation(self, size: int, is_latin: bool) -> HyperCubeSettings:
+        """Real starts stall above 3 on groups. On large tables that cannot reach 3, they save three quarters."""
+        automatic = "complex" if is_latin or size <= 64 else "real"
+        field = automatic if self.field == "auto" else self.field
+        shared = self.model_dump(include={"precision", "device", "epsilon"})
+        return HyperCubeSettings.model_validate(
+            shared | {"field": field, "warm_sweeps": 0, "max_steps": self.total_steps}
+        )
+
+    def cost(self, size: int, training_cells: int) -> Cost:
+        one = self.factorisation(size, is_latin=True).cost(size, training_cells)
+        extra = 2 * one.weight_bytes  # the best start so far, the multipliers and T
+        return Cost(
+            one.weight_bytes,
+            one.checkpoint_bytes + extra,
+            one.memory_bytes + extra,
+            one.flop_per_step,
+            min(self.total_steps, 300 * self.starts),
+        )
+
+    def smaller(self) -> str:
+        return "H* needs full embeddings, so choose a smaller table"
 
 
 class TransformerSettings(Settings):

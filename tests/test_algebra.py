@@ -58,10 +58,10 @@ def test_squared_error_and_gradient_match_the_definition(case, capacity, shifted
     expected = (errors * errors.conj()).real.sum()
     expected.backward()
 
-    product, tiles, found = Product(layout, embeddings, torch.float64), make_tiles(a, b, capacity, CPU), 0 * errors.data
-    total, gradient = product.squared_error_and_gradient(tiles, answers, shift, found)
+    product, tiles = Product(layout, embeddings, torch.float64), make_tiles(a, b, capacity, CPU)
+    total, gradient = product.squared_error_and_gradient(tiles, answers, shift)
     torch.testing.assert_close(product.values(a, b), values.data)
-    torch.testing.assert_close((total, gradient, found), (expected.data, leaf.grad, errors.data))
+    torch.testing.assert_close((total, gradient), (expected.data, leaf.grad))
     if not shifted:
         torch.testing.assert_close(product.squared_error(tiles, answers), expected.data)
 

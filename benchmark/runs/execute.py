@@ -2,12 +2,16 @@
 
 import traceback
 from pathlib import Path
+from pkgutil import resolve_name
 
 from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.benchmark.runs.machine import library_versions
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.store import RunFolder, replacing, write_atomically
+
+# Named, not imported, since they need torch and a finished run does not.
+WORK = {"train": "runs.training:train_model", "complexity": "structure.search:search_h_star"}
 
 
 def record_failure(run: Run, folder: RunFolder, reason: str, details: str) -> RunFailed:
@@ -30,16 +34,14 @@ def _reason(error: Exception) -> str:
 def _run_and_store(run: Run, folder: RunFolder, options: Options) -> None:
     from safetensors.torch import save_model
 
-    from hypercube_bench.benchmark.runs.training import train_model
-
-    finished = train_model(run, folder, options)
+    finished = resolve_name(f"hypercube_bench.benchmark.{WORK[run.kind]}")(run, folder, options)
     folder.write_curves(finished.curves)
     if options.keep_weights:
         folder.write_table(run.table)
         with replacing(folder.weights) as partial:
             save_model(finished.model, str(partial))
     folder.write_record(run, result=finished.result, hardware=finished.hardware, versions=library_versions())
-    if not options.keep_weights:
+    if not (options.keep_weights and run.kind == "train"):
         folder.checkpoint.unlink(missing_ok=True)
 
 

@@ -134,11 +134,14 @@ class Finished:
         return describe_hardware(self.model.device.type, precision, self.model.process_count)
 
 
-def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Options) -> None:
-    """Train until the model or the observer stops or the budget ends, from the latest checkpoint if there is one."""
+def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Options, extend: bool = True) -> None:
+    """Train until the model or the observer stops or the budget ends, from the latest checkpoint if there is one.
+
+    With `extend`, that may be the checkpoint of the same run under a smaller budget.
+    """
     device = choose_device(model.settings.device)
     model.product_dtype = choose_precision(model.settings.precision_needed, device)
-    resume_from = folder.checkpoint if folder.checkpoint.exists() else folder.shorter_checkpoint()
+    resume_from = folder.checkpoint if folder.checkpoint.exists() else folder.shorter_checkpoint() if extend else None
     with _quiet_lightning(), noting_signals() as signals:
         checkpoints = _Checkpoints(folder, observer, options.checkpoint_seconds, signals)
         trainer = Trainer(
@@ -161,7 +164,7 @@ def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Optio
             trainer.fit(model, ckpt_path=resume_from, weights_only=True)
         except SIGTERMException:
             raise Interrupted(signals[0] if signals else signal.SIGTERM) from None
-        if options.keep_weights or signals:
+        if signals or (extend and options.keep_weights):
             checkpoints.save(trainer)
         if signals:
             raise Interrupted(signals[0])

@@ -49,6 +49,42 @@ class TrainResult(BaseModel):
     run_dir: Path
 
 
+class Start(BaseModel):
+    """Where one start ended. Values are per defined cell; `h` is None unless the start converged."""
+
+    h: float | None
+    residual: float
+    converged: bool
+    base: float | None
+    misalignment: float | None
+    lower_bound: float | None
+    gradient_norm: float
+    steps: int
+    stop_reason: str
+
+
+class ComplexityResult(BaseModel):
+    """The best start. `h_star` is a minimum if `certified`, and otherwise the best upper bound found."""
+
+    h_star: float | None
+    status: Literal["certified minimum", "upper bound", "not converged"]
+    certified: bool
+    residual: float
+    converged: bool
+    base: float | None
+    misalignment: float | None
+    lower_bound: float | None
+    is_latin: bool
+    is_group: bool
+    is_group_isotope: bool
+    field: str
+    starts: list[Start]
+    steps: int
+    seconds: float
+    resumed_from_step: int | None
+    run_dir: Path
+
+
 def read_record(path: Path) -> Record:
     try:
         return Record.model_validate_json(path.read_bytes())

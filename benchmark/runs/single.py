@@ -25,7 +25,7 @@ def run_here(run: Run, out: Path) -> RunFolder:
     folder = RunFolder(out / run.path)
     if not folder.is_done(with_weights=True):
         Machine.detect().check([run])
-        with progress_bar(f"{run.entry.model} on {run.table.name}", run.entry.settings.max_steps) as report:
+        with progress_bar(f"{run.entry.model} on {run.table.name}", run.entry.settings.total_steps) as report:
             execute(run, out, Options(report=report))
     return folder
 
@@ -76,8 +76,11 @@ def load_model(run_dir: str | PathLike[str]) -> "TableModel":
     record = folder.read_record()
     if not folder.weights.exists():
         raise InputError(f"{folder.path} kept no weights; run its sweep again with keep_weights = true.")
-    spec = find_model(record.config["model"])
+    name, settings = record.config["model"], record.config["settings"]
+    if record.kind == "complexity":
+        name, settings = "hypercube", {"field": folder.read_result()["field"]}
+    spec = find_model(name)
     with seeded(0):
-        model = spec.load()(record.table.size, spec.settings(record.config["settings"]))
+        model = spec.load()(record.table.size, spec.settings(settings))
     load_weights(model, folder.weights)
     return model.eval()

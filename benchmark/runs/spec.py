@@ -5,10 +5,10 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 from hypercube_bench.models.registry import find_model
-from hypercube_bench.models.settings import Cost, Settings
+from hypercube_bench.models.settings import ComplexitySettings, Cost, Settings, validate
 from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.split import check_seed, training_count
 from hypercube_bench.tasks.table import Table
@@ -60,13 +60,14 @@ class Entry:
 class Run:
     """Training on a fraction of a table. Making one checks it."""
 
+    kind: ClassVar[str] = "train"
     table: Table
     entry: Entry
     fraction: float
     seed: int
 
     def __post_init__(self) -> None:
-        training_count(self.table, self.fraction)
+        _ = self.training_cells
         check_seed(self.seed)
         try:
             self.entry.settings.check(self.table.size)
@@ -74,8 +75,8 @@ class Run:
             raise InputError(f"{self.entry.model} on {self.table.name}: {error}.") from None
 
     @property
-    def kind(self) -> Literal["train"]:
-        return "train"
+    def training_cells(self) -> int:
+        return training_count(self.table, self.fraction)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -90,7 +91,27 @@ class Run:
 
     @cached_property
     def cost(self) -> Cost:
-        return self.entry.settings.cost(self.table.size, training_count(self.table, self.fraction))
+        return self.entry.settings.cost(self.table.size, self.training_cells)
 
     def __str__(self) -> str:
         return f"{self.entry.label} on {self.table.name}, fraction {self.fraction:g}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class ComplexityRun(Run):
+    """The search for a table's H*. Its entry's model is "complexity", and it fits every cell."""
+
+    kind: ClassVar[str] = "complexity"
+
+    @classmethod
+    def of(cls, table: Table, settings: dict[str, Any], seed: int) -> "ComplexityRun":
+        return cls(table, Entry(cls.kind, validate(ComplexitySettings, settings, cls.kind)), 1.0, check_seed(seed))
+
+    @property
+    def training_cells(self) -> int:
+        if not self.table.defined_count:
+            raise InputError(f"{self.table.name} has no defined cell, so it has no H*.")
+        return self.table.defined_count
+
+    def __str__(self) -> str:
+        return f"{self.entry.label} of {self.table.name}, seed {self.seed}"

@@ -5,11 +5,11 @@ import tomllib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError, model_validator
 
-from hypercube_bench.benchmark.runs.spec import Entry, Run
+from hypercube_bench.benchmark.runs.spec import ComplexityRun, Entry, Run
 from hypercube_bench.tasks.errors import InputError, explain
 from hypercube_bench.tasks.load import load_table
 
@@ -21,19 +21,56 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _combinations(given: dict[str, Any], owner: str) -> list[dict[str, Any]]:
+    choices = {key: _listed(value) for key, value in given.items()}
+    for key in (key for key, values in choices.items() if not values):
+        raise InputError(f"The setting {key} of {owner} is an empty list; give it a value or leave it out.")
+    return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+
+
+class TaskFile(BaseModel):
+    """A task written as an inline table, for a file that needs the options that settle how to read it."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    file: str
+    header: Literal["yes", "no"] | None = None
+    blank: str | None = None
+
+
+def _as_task_file(task: Any) -> Any:
+    return {"file": task} if isinstance(task, str) else task
+
+
 OneOrMore = (BeforeValidator(_listed), Field(min_length=1))
 
 
 class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    tasks: Annotated[list[str], *OneOrMore]
-    models: Annotated[list[str], *OneOrMore]
-    fractions: Annotated[list[float], *OneOrMore]
+    tasks: Annotated[list[Annotated[TaskFile, BeforeValidator(_as_task_file)]], *OneOrMore]
+    models: Annotated[list[str], *OneOrMore] = []
+    fractions: Annotated[list[float], *OneOrMore] = []
     seeds: Annotated[list[StrictInt], *OneOrMore] = [0]
     stop_when_solved: bool = False
     keep_weights: bool = False
     settings: dict[str, dict[str, Any]] = {}
+    complexity: bool | dict[str, Any] = False
+
+    @model_validator(mode="after")
+    def _check_there_is_work(self) -> Self:
+        if not self.models and (self.fractions or self.complexity is False):
+            raise ValueError("models is missing")
+        if self.models and not self.fractions:
+            raise ValueError("fractions is missing")
+        return self
+
+    def searches(self) -> list[tuple[dict[str, Any], int]]:
+        """The settings and seed of each search for H* that a task gets."""
+        if self.complexity is False:
+            return []
+        given = {} if self.complexity is True else self.complexity
+        return [(settings, settings.pop("seeds", 0)) for settings in _combinations(given, "complexity")]
 
     def entries(self) -> list[Entry]:
         """Each model under each combination of its listed settings."""
@@ -41,14 +78,11 @@ class SweepFile(BaseModel):
             raise InputError(
                 f"There are settings for {model!r}, which is not among the models: {', '.join(self.models)}."
             )
-        entries = []
-        for model in self.models:
-            choices = {key: _listed(value) for key, value in self.settings.get(model, {}).items()}
-            for key in (key for key, values in choices.items() if not values):
-                raise InputError(f"The setting {key} of {model} is an empty list; give it a value or leave it out.")
-            for values in itertools.product(*choices.values()):
-                entries.append(Entry.of(model, dict(zip(choices, values, strict=True)), self.stop_when_solved))
-        return entries
+        return [
+            Entry.of(model, settings, self.stop_when_solved)
+            for model in self.models
+            for settings in _combinations(self.settings.get(model, {}), model)
+        ]
 
 
 @dataclass(frozen=True)
@@ -84,6 +118,7 @@ def load_sweep(name: str | PathLike[str]) -> Sweep:
     entries = file.entries()
     if (count := len(file.tasks) * len(entries) * len(file.fractions) * len(file.seeds)) > MAX_RUNS:
         raise InputError(f"{path} has {count:,} runs, over the limit of {MAX_RUNS:,}; split it.")
-    tables = [load_table(task, folder=path.parent) for task in file.tasks]
-    runs = itertools.starmap(Run, itertools.product(tables, entries, file.fractions, file.seeds))
+    tables = [load_table(task.file, header=task.header, blank=task.blank, folder=path.parent) for task in file.tasks]
+    runs = [*itertools.starmap(Run, itertools.product(tables, entries, file.fractions, file.seeds))]
+    runs += [ComplexityRun.of(table, settings, seed) for table in tables for settings, seed in file.searches()]
     return Sweep(path.stem, list({run.path: run for run in runs}.values()), file.keep_weights)

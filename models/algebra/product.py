@@ -73,16 +73,14 @@ class Product:
         return total
 
     def squared_error_and_gradient(
-        self, tiles: list[Tile], answers: Tensor, shift: Tensor | None = None, errors_out: Tensor | None = None
+        self, tiles: list[Tile], answers: Tensor, shift: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Σ |T − D + shift|² and its gradient. `shift` and `errors_out` have a row for each cell."""
+        """Σ |T − D + shift|² and its gradient. `shift` has a row for each cell."""
         total = answers.new_zeros((), dtype=torch.float64)
         left_sum, right_sum, readout_sum = map(torch.zeros_like, (self.left, self.right, self.readout))
         for tile, left, right, products, values in self._forward(tiles):
             errors = self._errors(tile, values, answers, shift)
             total += errors.square().sum()
-            if errors_out is not None:
-                errors_out.index_add_(0, tile.positions, from_real(errors, errors_out))
             slopes = errors.mul_(2 / self.layout.order).to(self.dtype)
             readout_sum.addmm_(slopes.T, products)
             product_gradient = torch.mm(slopes, self.readout, out=products)

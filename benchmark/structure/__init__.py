@@ -1,0 +1,1 @@
+"""H*, and the representation that a factorisation learned."""
