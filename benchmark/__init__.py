@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from hypercube_bench.benchmark.errors import RunFailed
     from hypercube_bench.benchmark.listing import models, tasks
     from hypercube_bench.benchmark.runs.single import load_model, train
-    from hypercube_bench.benchmark.scores.frames import load_curves, load_runs
+    from hypercube_bench.benchmark.scores.frames import load_complexities, load_curves, load_runs, load_starts
     from hypercube_bench.benchmark.scores.ranking import leaderboard
+    from hypercube_bench.benchmark.structure.analysis import analyze
+    from hypercube_bench.benchmark.structure.h_star import complexity
     from hypercube_bench.benchmark.sweeps.launch import sweep
     from hypercube_bench.benchmark.timing.headline import speed
     from hypercube_bench.tasks.errors import InputError
@@ -17,10 +19,14 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "RunFailed",
+    "analyze",
+    "complexity",
     "leaderboard",
+    "load_complexities",
     "load_curves",
     "load_model",
     "load_runs",
+    "load_starts",
     "models",
     "speed",
     "sweep",
@@ -32,7 +38,11 @@ __all__ = [
 _HOMES = {
     "InputError": "tasks.errors:InputError",
     "RunFailed": "benchmark.errors:RunFailed",
+    "complexity": "benchmark.structure.h_star:complexity",
+    "analyze": "benchmark.structure.analysis:analyze",
+    "load_starts": "benchmark.scores.frames:load_starts",
     "leaderboard": "benchmark.scores.ranking:leaderboard",
+    "load_complexities": "benchmark.scores.frames:load_complexities",
     "load_curves": "benchmark.scores.frames:load_curves",
     "load_model": "benchmark.runs.single:load_model",
     "load_runs": "benchmark.scores.frames:load_runs",

@@ -12,26 +12,19 @@ from torch import Tensor
 
 from hypercube_bench.models.algebra.product import Product
 from hypercube_bench.models.factorisation import HyperCube
+from hypercube_bench.models.floor import CONVERGED_RESIDUAL, reaches_floor
 from hypercube_bench.models.hardware import choose_precision
 from hypercube_bench.models.settings import ComplexitySettings
 from hypercube_bench.models.theory import decompose
 
-CONVERGED_RESIDUAL = 1e-3
-# H ≥ 3 a cell on every Latin square (arXiv 2511.23152), so a fit this close to 3 is the minimum.
-FLOOR, FLOOR_MARGIN = 3.0, 1e-3
 ROUND_STEPS = 10
-LAG=.7
-SOLVED_SLOPE=.02
-POW=0
+# Starts this small stall less often, and different first values of ε lead into different minima.
+INITIAL_SCALE, EPSILON_CYCLE = 0.3, (1, 1 / 4, 1 / 16)
 MIN_EPSILON = 1e-4
 # bfloat16 cannot resolve a residual much below this.
 ROUGH_RESIDUAL = 0.02
 # A group's isotope is pinned down by this many cells a symbol, so a start may begin on those alone.
 SAMPLE_PER_SYMBOL = 36
-
-
-def reaches_floor(h: float | None, is_latin: bool) -> bool:
-    return is_latin and h is not None and h <= FLOOR + FLOOR_MARGIN
 
 
 class LeastH(HyperCube):
@@ -54,14 +47,14 @@ class LeastH(HyperCube):
     def _begin_start(self) -> None:
         seed = int(np.random.SeedSequence([self.first_seed, len(self.ended)]).generate_state(1)[0])
         entries = torch.randn(self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(seed))
-        self.stack.copy_(entries / self.size**0.5)
+        self.stack.copy_(entries * (INITIAL_SCALE / self.size**0.5))
         self.multipliers.zero_()
         total = len(self.training_cells)
         # Only the first start samples, so that a later one is not led into the same trap.
         sampled = self.is_isotope and not self.ended
         self.progress: dict[str, Any] = {
             "steps": 0,
-            "epsilon": self.search.epsilon,
+            "epsilon": self.search.epsilon * EPSILON_CYCLE[len(self.ended) % len(EPSILON_CYCLE)],
             "cells": min(total, SAMPLE_PER_SYMBOL * self.size) if sampled else total,
             "residual": None,
         }
@@ -122,10 +115,11 @@ class LeastH(HyperCube):
             self.forget_tiles()
             return self._end_round()
         self.multipliers[: len(cells)] += errors
-        lagging = residual > max(LAG * before, 0.9 * CONVERGED_RESIDUAL) and slope < SOLVED_SLOPE * residual**POW
-        if self.can_refine and (residual < ROUGH_RESIDUAL or (residual > 0.95*before and residual < 3*ROUGH_RESIDUAL)):
+        stalled = residual > max(0.8 * before, 0.9 * CONVERGED_RESIDUAL)
+        if self.can_refine and residual < ROUGH_RESIDUAL * (3 if residual > 0.95 * before else 1):
             self.refine()
-        elif lagging and self.epsilon > MIN_EPSILON:
+        # A smaller ε tightens the fit but slows H's descent, so it waits until the fit is what lags.
+        elif stalled and slope < 3 * residual and self.epsilon > MIN_EPSILON:
             progress["epsilon"] /= 2
             self.multipliers /= 2
         return None

@@ -185,11 +185,11 @@ class ComplexitySettings(Settings):
 
     max_steps: Count = 2_000
     score_every: Count = 1
-    starts: Count = 4
+    starts: Count = 8
     field: Literal["auto", "real", "complex"] = "auto"
-    epsilon: Positive = 0.05
+    epsilon: Positive = 0.2
     # A start ends when it fits the table and the Lagrangian's gradient is this small beside H's own.
-    tolerance: NonNegative = 5e-3
+    tolerance: NonNegative = 1e-2
     stop_at_floor: bool = True
 
     @property

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from hypercube_bench.benchmark.cli import catalogue, results, running, sweeping
+from hypercube_bench.benchmark.cli import catalogue, results, running, structure, sweeping
 from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.tasks.errors import InputError
 
@@ -26,8 +26,11 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     catalogue.models,
     catalogue.table,
     running.train,
+    structure.complexity,
+    structure.analyze,
     sweeping.sweep,
     results.leaderboard,
+    structure.starts,
     results.speed,
 )
 for place, command in enumerate(COMMANDS):

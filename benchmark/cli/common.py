@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from hypercube_bench.tasks.table import Table
 
+LONGEST_LINE = 400
+
 Task = Annotated[str, Parameter(help='A name from `hypercube tasks`, a formula such as "a*a + b mod 31", or a file.')]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else, on standard output.")]
 Assignments = Annotated[
@@ -52,11 +54,22 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     return settings
 
 
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_shown(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return "–" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
 def print_pairs(pairs: Mapping[str, Any]) -> None:
+    """A line for each key; a list of records or paths gets a line for each."""
     width = max(map(len, pairs))
     for key, value in pairs.items():
-        shown = "–" if value is None else f"{value:.6g}" if isinstance(value, float) else value
-        print(f"{key:<{width}}  {shown}")
+        for line in value if isinstance(value, list) and value and isinstance(value[0], dict | str) else [value]:
+            text = _shown(line)
+            print(f"{key:<{width}}  {text if len(text) <= LONGEST_LINE else text[:LONGEST_LINE] + ' … (see --json)'}")
+            key = ""
 
 
 def print_result(compute: Callable[[], "BaseModel"], as_json: bool) -> None:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from hypercube_bench.models.registry import find_model
 from hypercube_bench.models.settings import ComplexitySettings, Cost, Settings, validate
 from hypercube_bench.tasks.errors import InputError
+from hypercube_bench.tasks.facts import is_group_isotope
 from hypercube_bench.tasks.split import check_seed, training_count
 from hypercube_bench.tasks.table import Table
 
@@ -105,6 +106,9 @@ class ComplexityRun(Run):
 
     @classmethod
     def of(cls, table: Table, settings: dict[str, Any], seed: int) -> "ComplexityRun":
+        # Starts are cheap on a small table, and on a group's isotope they end at the first that reaches 3.
+        starts = 32 if table.size <= 8 else 8 if table.size <= 32 or is_group_isotope(table.cells) else 2
+        settings = {"starts": starts} | settings
         return cls(table, Entry(cls.kind, validate(ComplexitySettings, settings, cls.kind)), 1.0, check_seed(seed))
 
     @property

@@ -6,16 +6,21 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from hypercube_bench.benchmark.scores.frames import load_runs
+from hypercube_bench.benchmark.scores.frames import best_of_starts, load_everything
 from hypercube_bench.tasks.errors import InputError
+
+OVERALL = ["entry", "rank", "mean_area", "failed", "missing", "max_steps", "stop_when_solved"]
+BY_TASK = ["task", "entry", "area", "seeds", "fraction_for_99", "recovery_error", "fractions", "failed", "missing"]
+COMPLEXITY = ["table_sha256", "h_star", "certified"]
 
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """`overall` has a row for each entry, and `by_task` for each task and entry."""
+    """`overall` has a row for each entry, `by_task` for each task and entry, and `complexities` for each H*."""
 
     overall: pd.DataFrame
     by_task: pd.DataFrame
+    complexities: pd.DataFrame
 
     def to_markdown(self) -> str:
         from hypercube_bench.benchmark.scores.render import markdown
@@ -79,12 +84,15 @@ def _score_task(task: str, runs: pd.DataFrame, entries: list[str]) -> list[dict[
     return rows
 
 
-def rank(runs: pd.DataFrame) -> Leaderboard:
+def rank(runs: pd.DataFrame, complexities: pd.DataFrame) -> Leaderboard:
+    if runs.empty:
+        return Leaderboard(pd.DataFrame(columns=OVERALL), pd.DataFrame(columns=[*BY_TASK, *COMPLEXITY]), complexities)
     runs = _with_distinct_names(runs)
     entries = sorted(runs["entry"].unique())
     rows = [row for task, its_runs in runs.groupby("task") for row in _score_task(str(task), its_runs, entries)]
-    columns = ["task", "entry", "area", "seeds", "fraction_for_99", "recovery_error", "fractions", "failed", "missing"]
-    by_task = pd.DataFrame(rows).reindex(columns=columns)
+    by_task = pd.DataFrame(rows).reindex(columns=BY_TASK)
+    by_task["table_sha256"] = by_task["task"].map(runs.groupby("task")["table_sha256"].first())
+    by_task = by_task.merge(complexities[COMPLEXITY].astype({"table_sha256": str}), how="left", on="table_sha256")
 
     overall = by_task.groupby("entry").agg(
         mean_area=("area", "mean"), failed=("failed", "sum"), missing=("missing", "sum")
@@ -96,12 +104,12 @@ def rank(runs: pd.DataFrame) -> Leaderboard:
     overall = overall.sort_values("rank", kind="stable").reset_index()
     place = {entry: index for index, entry in enumerate(overall["entry"])}
     by_task = by_task.assign(place=by_task["entry"].map(place)).sort_values(["task", "place"]).drop(columns="place")
-    return Leaderboard(overall, by_task.reset_index(drop=True))
+    return Leaderboard(overall, by_task.reset_index(drop=True), complexities)
 
 
 def leaderboard(folder: str | PathLike[str]) -> Leaderboard:
     """Rank the runs stored at any depth below the folder."""
-    runs = load_runs(folder)
-    if runs.empty:
-        raise InputError(f"{folder} holds no finished training run; run train or sweep with --out {folder} first.")
-    return rank(runs)
+    runs, starts = load_everything(folder)
+    if runs.empty and starts.empty:
+        raise InputError(f"{folder} holds no finished run; run train or sweep with --out {folder} first.")
+    return rank(runs, best_of_starts(starts))

@@ -9,7 +9,8 @@ from hypercube_bench.benchmark.runs.fitting import Finished, Observer, fit, seed
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.store import RunFolder
-from hypercube_bench.models.constrained import ROUND_STEPS, LeastH, reaches_floor
+from hypercube_bench.models.constrained import ROUND_STEPS, LeastH
+from hypercube_bench.models.floor import reaches_floor
 from hypercube_bench.models.settings import ComplexitySettings
 from hypercube_bench.tasks import facts
 from hypercube_bench.tasks.split import shuffled_triples

@@ -1,0 +1,54 @@
+"""Theorem 10's change of basis, which turns aligned factors into one representation ρ."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hypercube_bench.models.theory import Factors, batches, normalised, rms, squared_norms
+from hypercube_bench.tasks.facts import Cells, principal_loop
+
+# Unrelated unitary matrices lie √2 apart. Matrices this close are taken to be equal but for training's noise.
+SAME = 0.3
+
+
+class Synchronised(NamedTuple):
+    rho: Tensor  # (symbols, order, order)
+    identity: int  # of the loop that ρ represents
+    relation: str | None
+    relation_error: float
+    homomorphism_error: float
+
+
+def _pivot(latin: Cells) -> int:
+    """The symbol to play e: the identity, or else what comes nearest to one."""
+    symbols = np.arange(len(latin))
+    likeness = (latin == symbols).all(axis=1).astype(int) + (symbols == latin.T).all(axis=1)
+    return int((likeness + (np.diag(latin) == symbols)).argmax())
+
+
+def synchronise(factors: Factors, latin: Cells) -> Synchronised:
+    """With A′ = A_e†A, B′ = B B_e† and C′ = B_e C A_e, ρ(a ∘ e) = A′_a represents the principal loop isotope at e.
+
+    For a group e is the identity, and that loop is the group itself.
+    """
+    e = _pivot(latin)
+    a, b, c = map(normalised, factors)
+    a, b, c = a[e].mH @ a, b @ b[e].mH, b[e] @ c @ a[e]
+    relations = {
+        "A = B = C†": (a, b, c.mH),
+        "A† = B = C": (a.mH, b, c),
+        "A = B† = C": (a, b.mH, c),
+        "A = B = C": (a, b, c),
+    }
+    errors = {name: max(rms(x - y), rms(y - z)) for name, (x, y, z) in relations.items()}
+    relation = next((name for name, error in errors.items() if error < SAME), None)
+
+    rho, loop = a[np.argsort(latin[:, e])], torch.from_numpy(principal_loop(latin, e, e)).long()
+    pairs = torch.cartesian_prod(*[torch.arange(len(loop))] * 2)
+    defects = [
+        squared_norms(rho[x] @ rho[y] - rho[loop[x, y]]) for x, y in (p.T for p in batches(pairs, rho.shape[-1]))
+    ]
+    error = torch.cat(defects).mean().sqrt().item()
+    return Synchronised(rho, int(latin[e, e]), relation, errors[relation] if relation else min(errors.values()), error)
