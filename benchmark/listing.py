@@ -1,6 +1,6 @@
 """What there is to run."""
 
-from hypercube_bench.models.registry import BUILT_IN
+from hypercube_bench.models.registry import known_models
 from hypercube_bench.tasks.catalogue import SUITE
 
 
@@ -11,4 +11,4 @@ def tasks() -> dict[str, str]:
 
 def models() -> dict[str, str]:
     """The models, each with a line on what it is."""
-    return {name: spec.summary for name, spec in BUILT_IN.items()}
+    return {name: spec.summary for name, spec in known_models().items()}

@@ -90,7 +90,15 @@ class TableModel(LightningModule):
 
     def scorer(self, dtype: torch.dtype) -> Scorer:
         """The scores at the present weights, with products in `dtype`."""
-        return self._autocast(dtype)(self.__call__)
+
+        def scores(a: Tensor, b: Tensor) -> Tensor:
+            with self._autocast(dtype):
+                found = self(a, b)
+            if found.shape != (len(a), self.size):
+                raise ValueError(f"forward must return (cells, size) = {len(a), self.size}, not {tuple(found.shape)}")
+            return found
+
+        return scores
 
     def predictor(self) -> Scorer:
         """The answers at the present weights, as float32 gives them: close calls in bfloat16 are scored again."""

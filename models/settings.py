@@ -245,3 +245,25 @@ class TransformerSettings(Settings):
         parameters = 12 * self.layers * self.hidden_size**2 + 2 * size * self.hidden_size
         batch = self.batch_cells(training_cells)
         return self._network_cost(parameters, 2 * batch, batch * (16 * self.layers * self.hidden_size + size))
+
+
+class GrokfastSettings(TransformerSettings):
+    """The filter's α and λ are the defaults of Lee et al. (2024)."""
+
+    filter_decay: Annotated[NonNegative, Field(lt=1)] = 0.98
+    filter_gain: NonNegative = 2.0
+
+
+class MLPSettings(Settings):
+    """Full-batch AdamW, with the width and rate of Doshi, Das, He and Gromov's code for this network."""
+
+    max_steps: Count = 1_000
+    hidden_size: Count = 500
+    learning_rate: Positive = 1e-2
+    weight_decay: NonNegative = 5.0
+
+    def cost(self, size: int, training_cells: int) -> Cost:
+        cost = self._network_cost(
+            3 * size * self.hidden_size, training_cells, training_cells * (self.hidden_size + size)
+        )
+        return cost._replace(flop_per_step=cost.flop_per_step / 3)  # the first layer is a look-up

@@ -34,7 +34,7 @@ def test_every_model_reports_the_accuracy_of_the_weights_it_saved(model, tmp_pat
 
 @pytest.mark.parametrize(
     ("model", "settings"),
-    [("hypercube", {"recipe": "paper"}), ("hypercube", {}), ("transformer", {}), ("l2", {"exact_recovery": True})],
+    [("hypercube", {"recipe": "paper"}), ("hypercube", {}), ("grokfast", {}), ("l2", {"exact_recovery": True})],
 )
 def test_a_larger_budget_continues_to_the_result_of_an_unbroken_run(model, settings, tmp_path):
     def run(steps, out):

@@ -30,10 +30,12 @@ class Entry:
     model: str
     settings: Settings
     stop_when_solved: bool = False
+    source: str | None = None  # a plug-in's hash
 
     @classmethod
     def of(cls, model: str, settings: dict[str, Any], stop_when_solved: bool = False) -> "Entry":
-        return cls(model, find_model(model).settings(settings), stop_when_solved)
+        spec = find_model(model)
+        return cls(model, spec.settings(settings), stop_when_solved, spec.source())
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -43,7 +45,7 @@ class Entry:
             "model": self.model,
             "settings": self.settings.model_dump(mode="json"),
             "stop_when_solved": self.stop_when_solved,
-        }
+        } | ({"source": self.source} if self.source else {})
 
     @cached_property
     def label(self) -> str:

@@ -118,8 +118,11 @@ class Monitor(Observer):
 def train_model(run: Run, folder: RunFolder, options: Options) -> Finished:
     train, test = map(torch.from_numpy, split_table(run.table, run.fraction, run.seed))
     monitor = Monitor(train, test, run.entry.stop_when_solved, options)
+    spec = find_model(run.entry.model)
+    if spec.source() != run.entry.source:
+        raise RuntimeError(f"the source of {spec.name} changed after this run was planned; start the sweep again")
     with seeded(run.seed):
-        model = find_model(run.entry.model).load()(run.table.size, run.entry.settings)
+        model = spec.load()(run.table.size, run.entry.settings)
         model.set_training_cells(train, run.seed)
         fit(model, monitor, folder, options)
     if monitor.state["stop_reason"] != "solved":
