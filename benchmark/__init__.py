@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hypercube_bench.benchmark.completion.fill import complete
     from hypercube_bench.benchmark.errors import RunFailed
     from hypercube_bench.benchmark.listing import models, tasks
     from hypercube_bench.benchmark.runs.single import load_model, train
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "RunFailed",
     "analyze",
+    "complete",
     "complexity",
     "leaderboard",
     "load_complexities",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "InputError": "tasks.errors:InputError",
     "RunFailed": "benchmark.errors:RunFailed",
+    "complete": "benchmark.completion.fill:complete",
     "complexity": "benchmark.structure.h_star:complexity",
     "analyze": "benchmark.structure.analysis:analyze",
     "load_starts": "benchmark.scores.frames:load_starts",

@@ -57,7 +57,7 @@ def load_table(
         return replace(table, name=f"{kind}-{table.digest[:8]}")
     if not isinstance(task, str | Path):
         raise InputError(f"A task is a name, a formula, a path, an array or a DataFrame, not {type(task).__name__}.")
-    path, number = _locate(str(task), folder or Path())
+    path, number = locate(str(task), folder or Path())
     if isinstance(task, str) and not os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a long formula)
         if built_in := named_table(task):
             return built_in
@@ -79,7 +79,7 @@ def load_table(
     return read(path.name + pick, f"{path}{pick}", partial(file_grid, path, number))
 
 
-def _locate(text: str, folder: Path) -> tuple[Path, int | None]:
+def locate(text: str, folder: Path) -> tuple[Path, int | None]:
     """The path and the K of FILE#K. A file whose own name ends that way comes first."""
     path = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's own raises on an unknown user)
     match = re.fullmatch(r"(.+)#(-?[0-9]{1,18})", path.name)

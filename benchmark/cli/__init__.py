@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from hypercube_bench.benchmark.cli import catalogue, results, running, structure, sweeping
+from hypercube_bench.benchmark.cli import catalogue, completing, results, running, structure, sweeping
 from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.tasks.errors import InputError
 
@@ -28,6 +28,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     running.train,
     structure.complexity,
     structure.analyze,
+    completing.complete,
     sweeping.sweep,
     results.leaderboard,
     structure.starts,
