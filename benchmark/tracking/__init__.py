@@ -1,0 +1,1 @@
+"""Mirroring stored runs to Weights & Biases. Only `uploader`, which has a process of its own, imports wandb."""
