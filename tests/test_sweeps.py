@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -5,8 +6,8 @@ import psutil
 import pytest
 
 from helpers import outcome, start, sweep_file, wait_until
-from hypercube_bench.benchmark import InputError, load_model, load_runs, sweep, train
-from hypercube_bench.benchmark.runs.machine import Machine
+from hypercube_bench.benchmark import InputError, load_model, load_runs, status, sweep, train
+from hypercube_bench.benchmark.runs.machine import Machine, memory_needed
 from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.benchmark.sweeps.definition import load_sweep, shipped_sweeps
 from hypercube_bench.benchmark.sweeps.pool import Slot, plan_slots
@@ -16,10 +17,15 @@ LONG_RUN = "[settings.l2]\nrecipe = 'paper'\nepsilon = 0.01\npatience = 9999\nma
 
 def test_a_sweep_records_a_failure_goes_on_and_later_runs_only_what_is_missing(cli, tmp_path):
     file = sweep_file(tmp_path, "[settings.l2]\nrecipe = 'paper'\nmax_steps = 30\nlearning_rate = [0.25, 100]")
-    status, output, errors = cli("sweep", file)
-    assert status == 1
+    exit_status, output, errors = cli("sweep", file)
+    assert exit_status == 1
     assert "2 completed, 2 failed" in output
     assert errors.count("diverged") == 2
+    report = json.loads(cli("status", "runs/grid", "--json")[1])
+    assert [report[state] for state in ("done", "running", "queued", "failed", "missing")] == [2, 0, 0, 2, 0]
+    for failure in report["failures"]:
+        assert failure["reason"].startswith("diverged")
+        assert "FloatingPointError" in (tmp_path / failure["log"]).read_text()
     runs = load_runs("runs/grid")
     assert runs.groupby("entry")["status"].agg(set).to_dict() == {
         "l2 recipe=paper": {"done"},
@@ -62,10 +68,14 @@ def test_shipped_sweeps_are_valid(name):
 def test_slots_share_cores_and_gpus_without_oversubscribing(tmp_path, monkeypatch):
     runs = load_sweep(sweep_file(tmp_path, seeds=list(range(20)))).runs
     assert plan_slots(Machine(8, 10**11, ()), runs, None) == [Slot(1)] * 8
-    assert plan_slots(Machine(8, 10**11, ()), runs[:2], None) == [Slot(4)] * 2
-    assert plan_slots(Machine(8, 11 * 10**8, ()), runs, None) == [Slot(4)] * 2
+    assert plan_slots(Machine(8, 10**11, ()), runs[:2], None) == [Slot(1)] * 2
+    assert plan_slots(Machine(8, 10**11, ()), runs, None, threads=4) == [Slot(4)] * 2
+    large = load_sweep(sweep_file(tmp_path, tasks=["add"], seeds=list(range(20)))).runs
+    assert plan_slots(Machine(8, 10**11, ()), large, None) == [Slot(1)] * 8
+    assert plan_slots(Machine(8, 10**11, ()), large[:2], None) == [Slot(4)] * 2
+    assert plan_slots(Machine(8, 2 * memory_needed(large[0]), ()), large, None) == [Slot(4)] * 2
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
-    assert plan_slots(Machine(8, 10**11, (10**10,) * 2), runs, None, 2) == [Slot(2, "2"), Slot(2, "5")] * 2
+    assert plan_slots(Machine(8, 10**11, (10**10,) * 2), runs, None, 2) == [Slot(1, "2"), Slot(1, "5")] * 2
 
 
 def test_two_sweeps_into_one_folder_run_everything_once(tmp_path):
@@ -80,6 +90,11 @@ def test_two_sweeps_into_one_folder_run_everything_once(tmp_path):
     assert not list(tmp_path.rglob(".partial*"))
 
 
+def in_foreground():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell has its background commands ignore it
+
+
 def test_a_run_survives_ctrl_c_term_and_kill(tmp_path):
     file = sweep_file(tmp_path, LONG_RUN, seeds=[0])
     (run,) = load_sweep(file).runs
@@ -88,14 +103,18 @@ def test_a_run_survives_ctrl_c_term_and_kill(tmp_path):
     def saved_step():
         return folder.read_curves()[-1]["step"] if folder.curves.exists() else 0
 
-    for stop, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
+    for stop, exit_status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
         before = saved_step()
-        process = start("sweep", file, "--out", tmp_path / "out", "--checkpoint-seconds", 0.05, start_new_session=True)
+        process = start(
+            "sweep", file, "--out", tmp_path / "out", "--checkpoint-seconds", 0.05, preexec_fn=in_foreground
+        )
         wait_until(lambda before=before: saved_step() > before)
+        assert status(tmp_path / "out").running == 1
         os.killpg(process.pid, stop)
         assert "Traceback" not in process.communicate()[1]
-        assert process.returncode == status
+        assert process.returncode == exit_status
         assert load_runs(tmp_path / "out").empty
+        assert status(tmp_path / "out").missing == 1
 
     settings = run.entry.settings.model_dump()
     resumed, unbroken = (train("s3", "l2", 0.6, settings=settings, out=tmp_path / out) for out in ("out", "unbroken"))

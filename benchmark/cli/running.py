@@ -1,5 +1,6 @@
 """Commands that carry out one run."""
 
+from functools import partial
 from pathlib import Path
 
 from hypercube_bench import benchmark
@@ -27,6 +28,8 @@ def train(
     band: int | None = None,
     exact_recovery: bool = False,
     stop_when_solved: bool = False,
+    devices: int = 1,
+    nodes: int = 1,
     assignments: Assignments = None,
     reading: Reading = AS_WRITTEN,
     out: Path = Path("runs"),
@@ -44,22 +47,30 @@ def train(
         band: For a factorisation: cyclic band embeddings of this half-width.
         exact_recovery: For a factorisation: end by taking ε to 0.
         stop_when_solved: Stop once every test cell is right. This reads the test labels.
+        devices: Share the run among this many GPUs, or CPU processes, on each node.
+        nodes: Share it among this many nodes; start the command with srun.
         out: The folder that holds runs.
     """
-    print_result(
-        lambda: benchmark.train(
-            reading.load(task),
-            model,
-            fraction,
-            seed,
-            recipe=recipe,
-            max_steps=max_steps,
-            width=width,
-            band=band,
-            exact_recovery=exact_recovery,
-            stop_when_solved=stop_when_solved,
-            settings=parse_assignments(assignments),
-            out=out,
-        ),
-        as_json,
+    from hypercube_bench.benchmark.runs.spread import Spread
+
+    compute = partial(
+        benchmark.train,
+        reading.load(task),
+        model,
+        fraction,
+        seed,
+        recipe=recipe,
+        max_steps=max_steps,
+        width=width,
+        band=band,
+        exact_recovery=exact_recovery,
+        stop_when_solved=stop_when_solved,
+        settings=parse_assignments(assignments),
+        devices=devices,
+        nodes=nodes,
+        out=out,
     )
+    if Spread(devices, nodes).rank_from_srun():
+        compute()  # only the first task prints
+    else:
+        print_result(compute, as_json)

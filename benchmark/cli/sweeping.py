@@ -1,10 +1,71 @@
 """Commands for grids of runs."""
 
+import json
 import sys
+from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hypercube_bench import benchmark
+from hypercube_bench.benchmark.cli.common import AsJson, print_pairs
 from hypercube_bench.benchmark.runs.options import Options
+from hypercube_bench.tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from hypercube_bench.benchmark.sweeps.cluster import Submission
+    from hypercube_bench.benchmark.sweeps.launch import SweepResult
+    from hypercube_bench.benchmark.sweeps.status import Failure
+
+
+def _disk(byte_count: int) -> str:
+    from rich.filesize import decimal
+
+    return f"Disk needed: about {decimal(byte_count)}."
+
+
+def _explained(failure: "Failure") -> str:
+    return f"{failure.run} failed: {failure.reason} (see {failure.log})"
+
+
+def _conclude(out: Path, has_records: bool, failures: list[str]) -> int:
+    if has_records:
+        print(f"\n{benchmark.leaderboard(out).to_markdown()}", end="", flush=True)
+    for failure in failures:
+        print(f"hypercube: {failure}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _report_local(result: "SweepResult", dry_run: bool) -> int:
+    counts = f"{result.runs} runs in {result.out}: {result.already_done} already done"
+    if dry_run:
+        print(f"{counts}, {result.runs - result.already_done} to run. {_disk(result.disk_bytes)}")
+        return 0
+    print(f"{counts}, {result.completed} completed, {len(result.failures)} failed.")
+    return _conclude(result.out, True, result.failures)
+
+
+def _report_submission(result: "Submission", dry_run: bool) -> None:
+    for script in result.scripts:
+        print(script)
+    counts = f"{result.already_done} already done, {result.already_queued} already queued"
+    jobs = f"{result.jobs} job{'s' * (result.jobs != 1)}"
+    print(f"{result.runs} runs in {result.out}: {counts}, {result.to_submit}", end=" ")
+    if dry_run:
+        hours = f"{result.cpu_hours:,.2f} CPU-hours and {result.gpu_hours:,.2f} GPU-hours"
+        longest = f"{60 * result.longest_job_hours:,.1f} minutes for the longest job"
+        print(f"to submit in {jobs}.\nEstimated cost: {hours}; {longest}. {_disk(result.disk_bytes)}")
+    else:
+        arrays = ", ".join(dict.fromkeys(job.partition("_")[0] for job in result.job_ids))
+        print(f"submitted in {jobs}{f' (SLURM id {arrays})' if arrays else ''}.", flush=True)
+
+
+def _wait_for(out: Path) -> int:
+    from hypercube_bench.benchmark.sweeps.status import follow
+
+    ended = follow(out)
+    print(f"{ended}.")
+    unfinished = [f"{ended.missing} runs are missing, as their jobs were cancelled; submit them again."]
+    return _conclude(out, ended.done > 0, [*map(_explained, ended.failures), *unfinished[: ended.missing]])
 
 
 def sweep(
@@ -12,8 +73,13 @@ def sweep(
     /,
     *,
     out: Path | None = None,
+    cluster: Path | None = None,
+    wait: bool = False,
     dry_run: bool = False,
     workers: int | None = None,
+    threads: int | None = None,
+    devices: int | None = None,
+    nodes: int | None = None,
     checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> int:
     """Run what is missing of a grid of tasks, models, fractions and seeds, then print its leaderboard.
@@ -21,19 +87,53 @@ def sweep(
     Args:
         name: A TOML file, or a shipped sweep such as demo.
         out: The folder for the runs; by default runs/NAME.
-        dry_run: Only print the number of runs and the disk needed.
-        workers: How many runs at a time; by default one for each core, or four for each GPU.
+        cluster: A TOML profile. Submit the runs to SLURM and return.
+        wait: With --cluster: follow the jobs until they end. Ctrl-C leaves them running.
+        dry_run: Only print the number of runs and the disk needed; with --cluster, also the script and the cost.
+        workers: Without --cluster: how many runs at a time; by default one for each core, or four for each GPU.
+        threads: For each run; by default 1, or the spare cores if the runs are few and large.
+        devices: Share each training run among this many GPUs, or CPU processes, on each node.
+        nodes: With --cluster: share each training run among this many nodes.
         checkpoint_seconds: The least time between a run's checkpoints.
     """
-    from rich.filesize import decimal
+    common: dict[str, Any] = {"dry_run": dry_run, "threads": threads, "checkpoint_seconds": checkpoint_seconds}
+    if cluster is None:
+        if nodes not in (None, 1):
+            raise InputError("--nodes needs --cluster PROFILE.")
+        result = benchmark.sweep(name, out, workers=workers, devices=1 if devices is None else devices, **common)
+        return _report_local(result, dry_run)
+    if workers is not None:
+        raise InputError("--workers is for local sweeps; in a profile, cpus and runs_per_gpu set the runs at a time.")
+    submission = benchmark.submit(name, cluster, out, devices=devices, nodes=nodes, **common)
+    _report_submission(submission, dry_run)
+    return _wait_for(submission.out) if wait and not dry_run else 0
 
-    result = benchmark.sweep(name, out, dry_run=dry_run, workers=workers, checkpoint_seconds=checkpoint_seconds)
-    counts = f"{result.runs} runs in {result.out}: {result.already_done} already done"
-    if dry_run:
-        print(f"{counts}, {result.runs - result.already_done} to run. Disk needed: about {decimal(result.disk_bytes)}.")
-        return 0
-    print(f"{counts}, {result.completed} completed, {len(result.failures)} failed.\n")
-    print(benchmark.leaderboard(result.out).to_markdown(), end="", flush=True)
-    for failure in result.failures:
-        print(f"hypercube: {failure}", file=sys.stderr)
-    return 1 if result.failures else 0
+
+def status(folder: Path, /, *, as_json: AsJson = False) -> None:
+    """Count a sweep's runs as done, running, queued, failed or missing, and explain each failure.
+
+    Args:
+        folder: The sweep's --out.
+    """
+    from hypercube_bench.benchmark.sweeps.status import STATES
+
+    found = benchmark.status(folder)
+    if as_json:
+        print(json.dumps(vars(found), default=vars, indent=2))
+        return
+    print_pairs({state: getattr(found, state) for state in STATES})
+    kinds = Counter(job.state.lower() + f" ({job.reason})" * (job.reason != "None") for job in found.jobs)
+    if kinds:
+        print("\nJobs:", ", ".join(f"{count} {kind}" for kind, count in kinds.items()))
+    if found.failures:
+        print("", *map(_explained, found.failures), sep="\n")
+
+
+def cancel(folder: Path, /) -> None:
+    """Cancel a sweep's SLURM jobs and no others. Submitting again continues from the checkpoints.
+
+    Args:
+        folder: The sweep's --out.
+    """
+    count = benchmark.cancel(folder)
+    print(f"Cancelled {count} job{'s' * (count != 1)}.")

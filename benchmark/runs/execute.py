@@ -3,6 +3,7 @@
 import traceback
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.benchmark.runs.machine import library_versions
@@ -10,8 +11,15 @@ from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.store import RunFolder, replacing, write_atomically
 
+if TYPE_CHECKING:
+    from hypercube_bench.benchmark.runs.fitting import Finished
+
 # Named, not imported, since they need torch and a finished run does not.
 WORK = {"train": "runs.training:train_model", "complexity": "structure.search:search_h_star"}
+
+
+class TeamBroken(RunFailed):
+    """One of a run's processes is gone. Nothing is recorded, since the run can go on from its checkpoint."""
 
 
 def record_failure(run: Run, folder: RunFolder, reason: str, details: str) -> RunFailed:
@@ -21,7 +29,16 @@ def record_failure(run: Run, folder: RunFolder, reason: str, details: str) -> Ru
     return RunFailed(f"{run} failed: {reason} (see {folder.error_log})")
 
 
-def _reason(error: Exception) -> str:
+def fail_unless_done(run: Run, out: Path, options: Options, reason: str) -> str | None:
+    """Record a failure that the run could not record itself. Returns its message."""
+    folder = RunFolder(out / run.path)
+    with folder.lock(wait=True):
+        if folder.is_done(options.keep_weights):
+            return None
+        return str(record_failure(run, folder, reason, f"{run}: {reason}\n"))
+
+
+def failure_reason(error: Exception) -> str:
     summary = str(error).strip().partition("\n")[0]
     if isinstance(error, FloatingPointError):
         return f"diverged: {summary}"
@@ -31,10 +48,14 @@ def _reason(error: Exception) -> str:
     return f"{type(error).__name__}: {summary}"
 
 
+def compute(run: Run, folder: RunFolder, options: Options) -> "Finished":
+    return resolve_name(f"hypercube_bench.benchmark.{WORK[run.kind]}")(run, folder, options)
+
+
 def _run_and_store(run: Run, folder: RunFolder, options: Options) -> None:
     from safetensors.torch import save_model
 
-    finished = resolve_name(f"hypercube_bench.benchmark.{WORK[run.kind]}")(run, folder, options)
+    finished = (options.team.lead if options.team else compute)(run, folder, options)
     folder.write_curves(finished.curves)
     if options.keep_weights:
         folder.write_table(run.table)
@@ -58,6 +79,8 @@ def execute(run: Run, out: Path, options: Options, wait: bool = True) -> RunFold
             folder.error_log.unlink(missing_ok=True)
             try:
                 _run_and_store(run, folder, options)
+            except TeamBroken:
+                raise
             except Exception as error:
-                raise record_failure(run, folder, _reason(error), traceback.format_exc()) from error
+                raise record_failure(run, folder, failure_reason(error), traceback.format_exc()) from error
     return folder

@@ -1,17 +1,17 @@
 """Lightning's Trainer around one model, with checkpoints that survive any way of stopping."""
 
 import logging
-import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from hypercube_bench.benchmark.runs.machine import describe_hardware
@@ -20,6 +20,9 @@ from hypercube_bench.benchmark.runs.signals import Interrupted, noting_signals
 from hypercube_bench.benchmark.runs.store import RunFolder, replacing
 from hypercube_bench.models.base import TableModel
 from hypercube_bench.models.hardware import choose_device, choose_precision
+
+if TYPE_CHECKING:
+    from hypercube_bench.benchmark.runs.team import Team
 
 # A checkpoint that took t seconds to write is followed by at least this many times t of work.
 WORK_PER_CHECKPOINT = 30
@@ -61,9 +64,10 @@ class Observer(Callback):
 
 
 class _Checkpoints(Callback):
-    def __init__(self, folder: RunFolder, observer: Observer, interval: float, signals: list[int]) -> None:
-        self.folder, self.observer, self.interval, self.signals = folder, observer, interval, signals
-        self.due = time.monotonic() + interval
+    def __init__(self, folder: RunFolder, observer: Observer, options: Options, signals: list[int]) -> None:
+        self.folder, self.observer, self.options, self.signals = folder, observer, options, signals
+        self.due = time.monotonic() + options.checkpoint_seconds
+        self.stopped_by = 0
 
     def save(self, trainer: Trainer) -> None:
         began = time.monotonic()
@@ -74,21 +78,20 @@ class _Checkpoints(Callback):
         else:
             trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)  # only waits for the first process
         now = time.monotonic()
-        self.due = now + max(self.interval, WORK_PER_CHECKPOINT * (now - began))
+        self.due = now + max(self.options.checkpoint_seconds, WORK_PER_CHECKPOINT * (now - began))
 
-    def on_train_batch_end(self, trainer: Trainer, model: Any, *_: Any) -> None:
+    def look(self) -> bool:
+        """Note a signal in `stopped_by`, and say whether a checkpoint is due."""
+        mine = [self.signals[0] if self.signals else 0, time.monotonic() > self.due]
         # The processes of one run must agree, though each has its own clock and signals.
-        flags = torch.tensor([len(self.signals), time.monotonic() > self.due])
-        signalled, due = (model.summed(flags.to(model.device)) if trainer.world_size > 1 else flags).tolist()
-        if signalled:
-            raise SIGTERMException
-        if due:
-            self.save(trainer)
+        self.stopped_by, due = self.options.team.maximum(*mine) if self.options.team else mine
+        return bool(due)
 
-    def on_exception(self, trainer: Trainer, model: LightningModule, exception: BaseException) -> None:
-        # Lightning raises this too, also between steps, if TERM comes just after the check above.
-        if isinstance(exception, SIGTERMException):
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if self.look() or self.stopped_by:
             self.save(trainer)
+        if self.stopped_by:
+            raise SIGTERMException
 
     def on_save_checkpoint(self, trainer: Trainer, model: LightningModule, checkpoint: dict[str, Any]) -> None:
         on_gpu = model.device.type == "cuda"
@@ -99,6 +102,40 @@ class _Checkpoints(Callback):
         torch.set_rng_state(cpu)
         if gpu is not None and trainer.strategy.root_device.type == "cuda":
             torch.cuda.set_rng_state(gpu, trainer.strategy.root_device)
+
+
+class _Place(LightningEnvironment):
+    """Left to itself, Lightning would take the independent runs of a SLURM job for ranks of one run, and requeue.
+
+    Here each process of a team counts as a node with one device.
+    """
+
+    def __init__(self, rank: int) -> None:
+        super().__init__()
+        self.rank = rank
+
+    def node_rank(self) -> int:
+        return self.rank
+
+    def local_rank(self) -> int:
+        return 0
+
+
+class _RunningTeam(DDPStrategy):
+    def _configure_launcher(self) -> None:
+        """The processes exist already. Lightning's launcher would run the user's script again."""
+
+
+def _placement(team: "Team | None", device: torch.device) -> dict[str, Any]:
+    if team is None:
+        return {"devices": 1, "plugins": [_Place(0)]}
+    return {
+        "devices": [torch.cuda.current_device()] if device.type == "cuda" else 1,
+        "num_nodes": team.size,
+        "plugins": [_Place(team.rank)],
+        # The training cells are a buffer, which would be sent at every step.
+        "strategy": _RunningTeam(broadcast_buffers=False),
+    }
 
 
 @contextmanager
@@ -142,13 +179,13 @@ def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Optio
     device = choose_device(model.settings.device)
     model.product_dtype = choose_precision(model.settings.precision_needed, device)
     resume_from = folder.checkpoint if folder.checkpoint.exists() else folder.shorter_checkpoint() if extend else None
+    if options.team:
+        resume_from = options.team.from_leader(resume_from)  # nodes may see a new file at different times
     with _quiet_lightning(), noting_signals() as signals:
-        checkpoints = _Checkpoints(folder, observer, options.checkpoint_seconds, signals)
+        checkpoints = _Checkpoints(folder, observer, options, signals)
         trainer = Trainer(
             accelerator=device.type,
-            devices=1,
-            # Left to itself, Lightning would take the independent runs of a SLURM job for ranks of one run.
-            plugins=[LightningEnvironment()],
+            **_placement(options.team, device),
             max_steps=model.settings.max_steps,
             max_epochs=-1,
             callbacks=[observer, checkpoints],
@@ -160,13 +197,19 @@ def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Optio
             enable_progress_bar=False,
             enable_model_summary=False,
         )
+        # Lightning's handler of TERM broadcasts in the middle of a step, which would put a team out of step.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
         try:
             trainer.fit(model, ckpt_path=resume_from, weights_only=True)
         except SIGTERMException:
-            raise Interrupted(signals[0] if signals else signal.SIGTERM) from None
-        if signals or (extend and options.keep_weights):
+            raise Interrupted(checkpoints.stopped_by) from None
+        checkpoints.look()
+        # A checkpoint that is only written again would pass for progress.
+        is_saved = resume_from == folder.checkpoint and observer.resumed_from_step == trainer.global_step
+        if (checkpoints.stopped_by or (extend and options.keep_weights)) and not is_saved:
             checkpoints.save(trainer)
-        if signals:
-            raise Interrupted(signals[0])
+            checkpoints.look()
+        if checkpoints.stopped_by:
+            raise Interrupted(checkpoints.stopped_by)
     # Lightning hands the model back on the CPU.
     model.to(trainer.strategy.root_device)

@@ -34,6 +34,7 @@ class Machine:
     cores: int
     memory_bytes: int
     gpu_memory_bytes: tuple[int, ...]
+    name: str = "this machine"
 
     @classmethod
     def detect(cls) -> "Machine":
@@ -46,15 +47,28 @@ class Machine:
     def uses_gpu(self, run: Run) -> bool:
         return bool(self.gpu_memory_bytes) and run.entry.settings.device != "cpu"
 
-    def check(self, runs: Iterable[Run]) -> None:
-        """Refuse what cannot run here, before any work starts."""
+    def shared_among(self, processes: int, runs: Iterable[Run]) -> "Machine":
+        """What each of a run's processes has, if this many of them are here."""
+        if processes == 1:
+            return self
+        gpus = self.gpu_memory_bytes if any(map(self.uses_gpu, runs)) else ()
+        if 0 < len(gpus) < processes:
+            raise InputError(
+                f"devices is {processes}, but {self.name} has {len(gpus)} GPUs; ask for fewer, or device=cpu."
+            )
+        return Machine(max(1, self.cores // processes), self.memory_bytes // processes, gpus, "each process")
+
+    def check(self, runs: Iterable[Run], processes: int = 1) -> None:
+        """Refuse what cannot run here, before any work starts. Each of a run's processes holds the whole model."""
         for run in runs:
             if self.uses_gpu(run):
                 check_memory(run, min(self.gpu_memory_bytes), "the GPU")
             elif run.entry.settings.device == "cuda":
-                raise InputError("device is cuda, but torch sees no GPU here; choose cpu or auto.")
+                raise InputError(f"device is cuda, but {self.name} has no GPU that torch can use; choose cpu or auto.")
             else:
-                check_memory(run, self.memory_bytes, "this machine")
+                check_memory(run, self.memory_bytes, self.name)
+            if processes > 1 and run.training_cells < processes:
+                raise InputError(f"{run} has {run.training_cells} training cells, too few for {processes} processes.")
 
 
 @cache

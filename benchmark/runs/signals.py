@@ -14,14 +14,20 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+class _Notes(list[int]):
+    def __call__(self, number: int, _: object) -> None:
+        self.append(number)
+
+
 @contextmanager
-def noting_signals(*numbers: int) -> Iterator[list[int]]:
-    """Yield a list that collects these signals, by default INT and TERM, in place of their usual effect."""
-    received: list[int] = []
+def noting_signals() -> Iterator[list[int]]:
+    """Yield a list that collects INT and TERM in place of their usual effect. Nested uses share one list."""
+    outer = signal.getsignal(signal.SIGTERM)
+    received = outer if isinstance(outer, _Notes) else _Notes()
     in_main_thread = threading.current_thread() is threading.main_thread()
     before = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in numbers or (signal.SIGINT, signal.SIGTERM)
+        number: signal.signal(number, received)
+        for number in (signal.SIGINT, signal.SIGTERM)
         if in_main_thread and signal.getsignal(number) is not signal.SIG_IGN
     }
     try:

@@ -1,5 +1,6 @@
 """One run from Python: training it here, and loading it again."""
 
+import os
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from hypercube_bench.benchmark.runs.machine import Machine
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.records import TrainResult
 from hypercube_bench.benchmark.runs.spec import Entry, Run
+from hypercube_bench.benchmark.runs.spread import ALONE, Spread
 from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.models.registry import find_model
 from hypercube_bench.tasks.errors import InputError
@@ -17,17 +19,32 @@ from hypercube_bench.tasks.load import TaskLike, load_table
 from hypercube_bench.tasks.split import check_seed
 
 if TYPE_CHECKING:
+    from hypercube_bench.benchmark.runs.team import Team
     from hypercube_bench.models.base import TableModel
 
 
-def run_here(run: Run, out: Path) -> RunFolder:
-    """Carry out a run in this process, keeping its weights."""
-    folder = RunFolder(out / run.path)
-    if not folder.is_done(with_weights=True):
-        Machine.detect().check([run])
+def run_here(run: Run, out: Path, spread: Spread = ALONE) -> RunFolder:
+    """Carry out a run, keeping its weights, in this process and in the others that it is spread over."""
+    folder, rank = RunFolder(out / run.path), spread.rank_from_srun()
+    # Under srun only the leader may look, or the processes could disagree on whether there is work.
+    if rank is None and folder.is_done(with_weights=True):
+        return folder
+
+    def lead(team: "Team | None") -> RunFolder:
         with progress_bar(f"{run.entry.model} on {run.table.name}", run.entry.settings.total_steps) as report:
-            execute(run, out, Options(report=report))
-    return folder
+            return execute(run, out, Options(report=report, team=team))
+
+    machine = Machine.detect()
+    if rank is None:
+        machine = machine.shared_among(spread.devices, [run])
+    machine.check([run], spread.size)
+    if spread.size == 1:
+        return lead(None)
+    from hypercube_bench.benchmark.runs.team import Terms, as_team
+
+    # srun tells each task its cores, though not every cluster confines it to them.
+    threads = machine.cores if rank is None else min(machine.cores, int(os.environ.get("SLURM_CPUS_PER_TASK", 1)))
+    return as_team(Terms(spread.size, out, threads, machine.uses_gpu(run)), rank, lead)
 
 
 def merge_settings(settings: dict[str, Any] | None, **named: Any) -> dict[str, Any]:
@@ -52,18 +69,21 @@ def train(
     exact_recovery: bool = False,
     stop_when_solved: bool = False,
     settings: dict[str, Any] | None = None,
+    devices: int = 1,
+    nodes: int = 1,
     out: str | PathLike[str] = "runs",
 ) -> TrainResult:
     """Train a model on a fraction of a table's cells and score it on the rest.
 
     A finished run is read back from `out`, an interrupted one resumes, and a larger `max_steps` continues a
     shorter one. Raises InputError before any work if the request is bad, and RunFailed if training fails.
+    `devices` processes on each of `nodes` nodes share the training cells; several nodes need srun.
     """
     given = merge_settings(
         settings, recipe=recipe, max_steps=max_steps, width=width, band=band, exact_recovery=exact_recovery or None
     )
     run = Run(load_table(task), Entry.of(model, given, stop_when_solved), float(fraction), check_seed(seed))
-    return TrainResult(**run_here(run, Path(out)).read_result())
+    return TrainResult(**run_here(run, Path(out), Spread(devices, nodes)).read_result())
 
 
 def load_model(run_dir: str | PathLike[str]) -> "TableModel":

@@ -1,5 +1,6 @@
 """A run's folder. Only the holder of its lock writes there, by atomic renames, and the record comes last."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.table import Table
 
 RECORD, FAILURE = "record.json", "failure.json"
+WEIGHTS, CHECKPOINT, LOCK = "weights.safetensors", "checkpoint.ckpt", ".lock"
 
 
 @contextmanager
@@ -36,6 +38,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def _is_done(folder: str, with_weights: bool) -> bool:
+    return os.access(f"{folder}/{RECORD}", os.F_OK) and (not with_weights or os.access(f"{folder}/{WEIGHTS}", os.F_OK))
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class RunFolder:
 
     @property
     def weights(self) -> Path:
-        return self.path / "weights.safetensors"
+        return self.path / WEIGHTS
 
     @property
     def table(self) -> Path:
@@ -68,15 +74,15 @@ class RunFolder:
 
     @property
     def checkpoint(self) -> Path:
-        return self.path / "checkpoint.ckpt"
+        return self.path / CHECKPOINT
 
     def lock(self, wait: bool) -> FileLock:
         """Entering it raises filelock.Timeout if it is held and `wait` is false. A dead holder frees it."""
         self.path.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / ".lock", blocking=wait)
+        return FileLock(self.path / LOCK, blocking=wait)
 
     def is_done(self, with_weights: bool = False) -> bool:
-        return self.record.exists() and (not with_weights or self.weights.exists())
+        return _is_done(str(self.path), with_weights)
 
     def shorter_checkpoint(self) -> Path | None:
         """The checkpoint of the same run under the largest smaller budget."""
@@ -123,6 +129,38 @@ class RunFolder:
 
     def read_result(self) -> dict[str, Any]:
         return (self.read_record().result or {}) | {"run_dir": self.path.absolute()}
+
+
+class Survey:
+    """Quick looks at very many runs, by `Run.path`. Runs that had no folder when it began cost no system call."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = str(out)
+        self._begun = set(os.listdir(out)) if out.is_dir() else set()  # noqa: PTH208 (paths cost more than the looks)
+
+    def _has_begun(self, path: str) -> bool:
+        return path.partition("/")[0] in self._begun
+
+    def is_done(self, path: str, with_weights: bool) -> bool:
+        return self._has_begun(path) and _is_done(f"{self._out}/{path}", with_weights)
+
+    def stamp(self, path: str, name: str) -> int:
+        """A number that changes when that file of the run is written again; 0 if there is none."""
+        try:
+            return os.stat(f"{self._out}/{path}/{name}").st_mtime_ns if self._has_begun(path) else 0  # noqa: PTH116
+        except FileNotFoundError:
+            return 0
+
+    def is_locked(self, path: str) -> bool:
+        if not self._has_begun(path):
+            return False
+        try:
+            # Shared and read-only, so that two onlookers do not see each other and need no right to write.
+            with open(f"{self._out}/{path}/{LOCK}", "rb", buffering=0) as lock:  # noqa: PTH123
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
 
 def stored_records(folder: Path) -> Iterator[tuple[Path, Record]]:

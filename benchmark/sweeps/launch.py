@@ -8,9 +8,13 @@ from hypercube_bench.benchmark.progress import progress_bar
 from hypercube_bench.benchmark.runs.machine import Machine
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import Run
-from hypercube_bench.benchmark.runs.store import RunFolder
+from hypercube_bench.benchmark.runs.spread import Spread
+from hypercube_bench.benchmark.runs.store import Survey
+from hypercube_bench.benchmark.sweeps.balance import estimated_seconds
 from hypercube_bench.benchmark.sweeps.definition import Sweep, load_sweep
-from hypercube_bench.benchmark.sweeps.pool import Slot, plan_slots, work_through
+from hypercube_bench.benchmark.sweeps.manifest import write_manifest
+from hypercube_bench.benchmark.sweeps.pool import plan_slots
+from hypercube_bench.benchmark.sweeps.share import Share, by_spread, work_on
 from hypercube_bench.tasks.errors import InputError
 
 # A record and its curves, with their folders.
@@ -27,10 +31,13 @@ class SweepResult:
     failures: list[str] = field(default_factory=list)
 
 
-def missing_runs(sweep: Sweep, out: Path) -> list[Run]:
-    """Runs with no result, failed ones included. The costliest come first, so that the workers end together."""
-    missing = (run for run in sweep.runs if not RunFolder(out / run.path).is_done(sweep.keep_weights))
-    return sorted(missing, key=lambda run: -run.cost.flop_per_step * run.cost.typical_steps)
+def sweep_folder(sweep: Sweep, out: str | PathLike[str] | None) -> Path:
+    return Path("runs", sweep.name) if out is None else Path(out)
+
+
+def missing_runs(sweep: Sweep, survey: Survey) -> list[Run]:
+    """Runs with no result, failed ones included."""
+    return [run for run in sweep.runs if not survey.is_done(run.path, sweep.keep_weights)]
 
 
 def disk_needed(missing: list[Run], keep_weights: bool, at_once: int) -> int:
@@ -44,9 +51,8 @@ def disk_needed(missing: list[Run], keep_weights: bool, at_once: int) -> int:
     )
 
 
-def _run_locally(name: str, missing: list[Run], options: Options, slots: list[Slot], result: SweepResult) -> None:
-    result.out.mkdir(parents=True, exist_ok=True)
-    with progress_bar(name, len(missing)) as report:
+def _run_locally(name: str, shares: list[tuple[Share, Machine]], result: SweepResult) -> None:
+    with progress_bar(name, result.runs - result.already_done) as report:
 
         def finished(run: Run, failure: str | None) -> None:
             if failure:
@@ -55,7 +61,8 @@ def _run_locally(name: str, missing: list[Run], options: Options, slots: list[Sl
                 result.completed += 1
             report(result.completed + len(result.failures), f"{len(result.failures)} failed" if result.failures else "")
 
-        work_through(missing, result.out, options, slots, finished)
+        for share, machine in shares:
+            work_on(share, machine, finished)
 
 
 def sweep(
@@ -64,23 +71,37 @@ def sweep(
     *,
     dry_run: bool = False,
     workers: int | None = None,
+    threads: int | None = None,
+    devices: int = 1,
     checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> SweepResult:
     """Run what is missing of a shipped sweep or a sweep file, into `out` (by default runs/NAME).
 
     A run that fails is recorded, listed in `failures` and tried again by the next call.
     """
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1; got {workers}.")
-    grid = load_sweep(name)
-    folder = Path("runs", grid.name) if out is None else Path(out)
-    missing = missing_runs(grid, folder)
-    result = SweepResult(folder, len(grid.runs), len(grid.runs) - len(missing), disk_bytes=0)
-    if missing:
-        machine = Machine.detect()
-        machine.check(missing)
-        slots = plan_slots(machine, grid.runs, workers)
-        result.disk_bytes = disk_needed(missing, grid.keep_weights, len(slots))
-        if not dry_run:
-            _run_locally(grid.name, missing, Options(grid.keep_weights, checkpoint_seconds), slots, result)
+    for option, count in (("workers", workers), ("threads", threads)):
+        if count is not None and count < 1:
+            raise InputError(f"{option} must be at least 1; got {count}.")
+    spread, grid = Spread(devices), load_sweep(name)
+    folder, options = sweep_folder(grid, out), Options(grid.keep_weights, checkpoint_seconds)
+    missing, planned = missing_runs(grid, Survey(folder)), by_spread(grid.runs, spread)
+    result, shares = SweepResult(folder, len(grid.runs), len(grid.runs) - len(missing), disk_bytes=0), []
+    for group, runs in by_spread(missing, spread).items():
+        machine = Machine.detect().shared_among(group.devices, runs)
+        machine.check(runs, group.size)
+        if group.size > 1:
+            at_once, each = 1, threads or machine.cores
+        else:
+            slots = plan_slots(machine, planned[group], workers, threads=threads)
+            at_once, each = len(slots), slots[0].threads
+        result.disk_bytes += disk_needed(runs, grid.keep_weights, at_once)
+        # The costliest come first, so that the workers end together.
+        runs.sort(key=estimated_seconds, reverse=True)
+        share = Share(
+            sweep=grid.name, runs=runs, out=folder, options=options, threads=each, workers=at_once, spread=group
+        )
+        shares.append((share, machine))
+    if not dry_run:
+        write_manifest(grid, folder)
+        _run_locally(grid.name, shares, result)
     return result

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,16 +10,20 @@ from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 
-from hypercube_bench.benchmark.runs.execute import record_failure
+from hypercube_bench.benchmark.runs.execute import fail_unless_done
 from hypercube_bench.benchmark.runs.machine import Machine, memory_needed
 from hypercube_bench.benchmark.runs.options import Options
+from hypercube_bench.benchmark.runs.processes import module_command, python_environment
 from hypercube_bench.benchmark.runs.signals import Interrupted, noting_signals
 from hypercube_bench.benchmark.runs.spec import Run
-from hypercube_bench.benchmark.runs.store import RunFolder
 
 # A run whose worker dies this many times has failed.
 ATTEMPTS = 3
 RUNS_PER_GPU = 4
+# Of the host's memory, for a process with CUDA's libraries loaded.
+GPU_PROCESS_BYTES = 2 * 10**9
+# Smaller steps gain little from threads.
+FLOP_WORTH_THREADS = 2e9
 
 
 @dataclass(frozen=True)
@@ -29,27 +32,32 @@ class Slot:
     gpu: str | None = None
 
     def environment(self) -> dict[str, str]:
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.threads))
-        # A worker must find a plug-in model wherever this process did.
-        paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
-        return os.environ | threads | paths | ({} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu})
+        return python_environment(self.threads) | ({} if self.gpu is None else {"CUDA_VISIBLE_DEVICES": self.gpu})
 
 
-def plan_slots(machine: Machine, runs: list[Run], workers: int | None, runs_per_gpu: int = RUNS_PER_GPU) -> list[Slot]:
+def plan_slots(
+    machine: Machine, runs: list[Run], workers: int | None, runs_per_gpu: int = RUNS_PER_GPU, threads: int | None = None
+) -> list[Slot]:
     """Share the cores and GPUs among as many workers as fit in memory.
 
-    Pass the whole sweep, finished runs too, so that a resumed run gets the threads that it had.
+    The number of threads decides the order of sums. It is 1 on any machine, so that results agree exactly, unless
+    runs are large and cores are left over. To find it, pass the whole sweep, so that a resumed run gets what it had.
     """
     gpus = len(machine.gpu_memory_bytes) if any(map(machine.uses_gpu, runs)) else 0
     if workers is None:
         largest = max(map(memory_needed, runs))
         if gpus:
-            workers = gpus * min(runs_per_gpu, min(machine.gpu_memory_bytes) // largest)
+            on_gpus = gpus * min(runs_per_gpu, min(machine.gpu_memory_bytes) // largest)
+            workers = min(on_gpus, machine.memory_bytes // GPU_PROCESS_BYTES)
         else:
-            workers = min(machine.cores, machine.memory_bytes // largest)
+            workers = min(machine.cores // (threads or 1), machine.memory_bytes // largest)
     workers = max(1, min(workers, len(runs)))
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
-    return [Slot(max(1, machine.cores // workers), visible[index % gpus] if gpus else None) for index in range(workers)]
+    if threads is None:
+        is_large = any(run.cost.flop_per_step >= FLOP_WORTH_THREADS for run in runs)
+        threads = max(1, machine.cores // workers) if is_large else 1
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    names = visible if len(visible) >= gpus and all(visible) else [str(index) for index in range(gpus)]
+    return [Slot(threads, names[index % gpus] if gpus else None) for index in range(workers)]
 
 
 class _Worker:
@@ -58,8 +66,7 @@ class _Worker:
         self.connection, far_end = Pipe()
         with far_end:
             self.process = subprocess.Popen(
-                # -P keeps the working directory, with whatever modules a user has there, off the import path.
-                [sys.executable, "-P", "-m", "hypercube_bench.benchmark.sweeps.worker", str(far_end.fileno())],
+                module_command("hypercube_bench.benchmark.sweeps.worker", str(far_end.fileno())),
                 stdin=subprocess.PIPE,
                 stdout=2,  # a model's own prints must not mix with the command's output
                 pass_fds=[far_end.fileno()],
@@ -113,7 +120,8 @@ def work_through(
                         if deaths[run.path] < ATTEMPTS:
                             waiting.appendleft((run, False))
                         else:
-                            finished(run, _record_death(run, out, f"its worker {message} {ATTEMPTS} times"))
+                            reason = f"its worker {message} {ATTEMPTS} times"
+                            finished(run, fail_unless_done(run, out, options, reason))
                         continue
                     idle.append(worker)
                     if outcome == "busy":
@@ -127,9 +135,3 @@ def work_through(
                 worker.close()
         if signals:
             raise Interrupted(signals[0])
-
-
-def _record_death(run: Run, out: Path, reason: str) -> str:
-    folder = RunFolder(out / run.path)
-    with folder.lock(wait=True):
-        return str(record_failure(run, folder, reason, f"{run}: {reason}\n"))

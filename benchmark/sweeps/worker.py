@@ -32,8 +32,9 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
-    # Ctrl-C reaches the whole process group. The pool passes it on as TERM.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C, and SLURM's warning of the time limit, reach every process. The pool passes them on as TERM.
+    for number in (signal.SIGINT, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_stop_when_orphaned, daemon=True).start()
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         serve(Connection(int(sys.argv[1])))

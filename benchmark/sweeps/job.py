@@ -1,0 +1,73 @@
+"""A share of a sweep as the work of a SLURM job, which may be started any number of times."""
+
+import os
+from dataclasses import dataclass, replace
+
+import psutil
+
+from hypercube_bench.benchmark.runs.execute import fail_unless_done
+from hypercube_bench.benchmark.runs.machine import Machine
+from hypercube_bench.benchmark.runs.spec import Run, short_hash
+from hypercube_bench.benchmark.runs.store import CHECKPOINT, FAILURE, Survey
+from hypercube_bench.benchmark.sweeps.share import Share, in_team, work_on
+from hypercube_bench.tasks.errors import InputError
+
+# The folder of each of a job's runs, with the stamp that its failure had at submission, or 0 if it had none.
+Contents = dict[str, int]
+
+
+def failed_since(survey: Survey, path: str, stamp_at_submission: int) -> bool:
+    """A new submission tries a failed run again. A job that is requeued does not."""
+    return survey.stamp(path, FAILURE) not in (0, stamp_at_submission)
+
+
+def _log(run: Run, failure: str | None) -> None:
+    print(failure or f"{run}: done", flush=True)
+
+
+@dataclass(frozen=True)
+class Job:
+    share: Share
+    contents: Contents
+    cpus: int
+
+    def _left(self) -> list[Run]:
+        survey, keep_weights = Survey(self.share.out), self.share.options.keep_weights
+        return [
+            run
+            for run in self.share.runs
+            if not (survey.is_done(run.path, keep_weights) or failed_since(survey, run.path, self.contents[run.path]))
+        ]
+
+    def _granted(self) -> Machine:
+        """What SLURM gave this task, which not every cluster enforces."""
+        # SLURM leaves this unset where it granted no GPU, and torch would then take other jobs' GPUs.
+        visible = os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+        gpus = Machine.detect().gpu_memory_bytes if visible else ()
+        if visible and not gpus:
+            print("This job has a GPU that torch cannot use, so runs whose device is auto use the CPU.", flush=True)
+        per_node, per_cpu = (2**20 * int(os.environ.get(f"SLURM_MEM_PER_{unit}", 0)) for unit in ("NODE", "CPU"))
+        return Machine(self.cpus, per_node or per_cpu * self.cpus or psutil.virtual_memory().total, gpus)
+
+    def run(self) -> None:
+        machine, runs = self._granted(), []
+        # A default grant may not be enforced, so only what the node itself cannot hold fails untried.
+        node = replace(machine, memory_bytes=psutil.virtual_memory().total, name="its node")
+        for run in self._left():
+            try:
+                node.check([run])
+                runs.append(run)
+            except InputError as misfit:
+                _log(run, fail_unless_done(run, self.share.out, self.share.options, str(misfit).rstrip(".")))
+        work_on(replace(self.share, runs=runs), machine, _log, rank=0)
+
+    def assist(self, task: int) -> None:
+        in_team(self.share, self._granted(), task, _log)
+
+    def progress(self) -> str:
+        survey = Survey(self.share.out)
+        return short_hash([(run.path, survey.stamp(run.path, CHECKPOINT)) for run in self._left()])
+
+    def give_up(self, reason: str) -> None:
+        for run in self._left():
+            _log(run, fail_unless_done(run, self.share.out, self.share.options, reason))

@@ -1,0 +1,42 @@
+"""The list of its runs that a sweep leaves in its folder, so that what is missing can be counted."""
+
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from hypercube_bench.benchmark.runs.store import write_atomically
+from hypercube_bench.benchmark.sweeps.definition import Sweep
+from hypercube_bench.tasks.errors import InputError
+
+MANIFESTS = "_sweeps"
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    keep_weights: bool
+    runs: list[str]  # their folders
+
+
+def write_manifest(sweep: Sweep, out: Path) -> None:
+    """Sweeps of different names may share a folder. One of the same name takes the earlier one's place."""
+    folder = out / MANIFESTS
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest = Manifest(keep_weights=sweep.keep_weights, runs=[run.path for run in sweep.runs])
+    with FileLock(folder / ".lock"):
+        write_atomically(folder / f"{sweep.name}.json", manifest.model_dump_json())
+
+
+def read_manifests(out: Path) -> list[Manifest]:
+    manifests = []
+    for path in sorted((out / MANIFESTS).glob("*.json")):
+        if path.name.startswith(".partial-"):
+            continue
+        try:
+            manifests.append(Manifest.model_validate_json(path.read_bytes()))
+        except ValidationError as error:
+            newer = any(found["loc"] == ("format_version",) for found in error.errors())
+            advice = "is in a newer format; upgrade hypercube-bench" if newer else "is damaged; run its sweep again"
+            raise InputError(f"{path} {advice}.") from None
+    return manifests

@@ -1,0 +1,142 @@
+"""How a sweep stands, and stopping its jobs. A run's own files outrank whatever SLURM says of its job."""
+
+import shutil
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+from hypercube_bench.benchmark.progress import progress_bar
+from hypercube_bench.benchmark.runs.records import read_record
+from hypercube_bench.benchmark.runs.store import FAILURE, RunFolder, Survey
+from hypercube_bench.benchmark.sweeps.job import failed_since
+from hypercube_bench.benchmark.sweeps.manifest import read_manifests
+from hypercube_bench.slurm.ledger import Ledger, Submitted
+from hypercube_bench.slurm.scheduler import SlurmError
+from hypercube_bench.tasks.errors import InputError
+
+STATES = ("done", "running", "queued", "failed", "missing")
+LONGEST_PAUSE_SECONDS = 30
+# A controller that is restarting must not end a long wait.
+UNANSWERED_LOOKS = 5
+
+
+@dataclass(frozen=True)
+class Failure:
+    run: str  # its folder within the sweep's
+    reason: str
+    log: str
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    id: str
+    state: str
+    reason: str
+    log: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A run is `running` while a process has it, and `queued` while it waits in a job that has not ended."""
+
+    done: int = 0
+    running: int = 0
+    queued: int = 0
+    failed: int = 0
+    missing: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    jobs: list[JobStatus] = field(default_factory=list)
+
+    @property
+    def runs(self) -> int:
+        return sum(getattr(self, state) for state in STATES)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{getattr(self, state)} {state}" for state in STATES)
+
+
+def ledger_of(out: Path) -> Ledger:
+    return Ledger(out / "_slurm")
+
+
+def held_by(jobs: list[Submitted], survey: Survey) -> set[str]:
+    """The runs that a live job will take up, unless they are done."""
+    live = (job.contents.items() for job in jobs if job.is_live)
+    return {path for contents in live for path, stamp in contents if not failed_since(survey, path, stamp)}
+
+
+def _sweep_folder(folder: str | PathLike[str]) -> Path:
+    out = Path(folder)
+    if not (read_manifests(out) or ledger_of(out).folder.is_dir()):
+        raise InputError(f"{out} holds no sweep; give the folder that `hypercube sweep` printed.")
+    return out
+
+
+def _recorded_failure(out: Path, path: str) -> Failure | None:
+    folder = RunFolder(out / path)
+    try:
+        return Failure(path, read_record(folder.failure).error or "", str(folder.error_log))
+    except FileNotFoundError:  # it has just been taken up again
+        return None
+
+
+def status(folder: str | PathLike[str]) -> Status:
+    """Count the runs of the sweeps in a folder, local or submitted, and explain each failure."""
+    out = _sweep_folder(folder)
+    # Jobs first: one that ends meanwhile has written its records by the time they are looked for.
+    jobs = ledger_of(out).jobs() if shutil.which("squeue") else []
+    survey = Survey(out)
+    held = held_by(jobs, survey)
+    needs_weights = dict.fromkeys(held, False)
+    for manifest in sorted(read_manifests(out), key=lambda manifest: manifest.keep_weights):
+        needs_weights |= dict.fromkeys(manifest.runs, manifest.keep_weights)
+    latest_job = {path: number for number, job in enumerate(jobs) for path in job.contents}
+    mishaps = [job.mishap() for job in jobs]
+
+    def failure_of(path: str) -> Failure | None:
+        if (number := latest_job.get(path)) is not None and (mishap := mishaps[number]):
+            job = jobs[number]
+            if not failed_since(survey, path, job.contents[path]):
+                return Failure(path, mishap, str(job.log))
+        return _recorded_failure(out, path) if survey.stamp(path, FAILURE) else None
+
+    counts, failures = Counter[str](), []
+    for path, with_weights in needs_weights.items():
+        if survey.is_done(path, with_weights):
+            counts["done"] += 1
+        elif survey.is_locked(path):
+            counts["running"] += 1
+        elif path in held:
+            counts["queued"] += 1
+        elif failure := failure_of(path):
+            failures.append(failure)
+        else:
+            counts["missing"] += 1
+    in_queue = [
+        JobStatus(job.queued.id, job.queued.state, job.queued.reason, str(job.log) if job.log else None)
+        for job in jobs
+        if job.queued
+    ]
+    return Status(**counts, failed=len(failures), failures=failures, jobs=in_queue)
+
+
+def follow(out: Path) -> Status:
+    """Wait until the folder's jobs have ended."""
+    now, pause, unanswered = status(out), 0.5, 0
+    with progress_bar(out.name, now.runs) as report:
+        while now.jobs:
+            report(now.done + now.failed, f"{now.running} running, {now.queued} queued, {now.failed} failed")
+            time.sleep(pause := min(1.05 * pause, LONGEST_PAUSE_SECONDS))
+            try:
+                now, unanswered = status(out), 0
+            except SlurmError:
+                if (unanswered := unanswered + 1) == UNANSWERED_LOOKS:
+                    raise
+    return now
+
+
+def cancel(folder: str | PathLike[str]) -> int:
+    """Cancel the jobs submitted for this folder and no others. Returns how many. Their runs keep their checkpoints."""
+    return ledger_of(_sweep_folder(folder)).cancel()
