@@ -1,6 +1,21 @@
-"""Choosing the device and the precision from the hardware."""
+"""Suiting the device, the precision and the allocator to the hardware."""
+
+import ctypes
+import platform
+from functools import cache
 
 import torch
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse a step's large temporaries. By default it hands them back, and each step faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**27)
+        mallopt(M_TRIM_THRESHOLD, 2**29)
 
 
 def choose_device(setting: str) -> torch.device:

@@ -30,7 +30,7 @@ class LBFGS(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Tensor | None]) -> Tensor | None:  # type: ignore[override]
-        """`closure` sets the parameter's gradient and returns the loss, or returns None to skip the step."""
+        """`closure` gives the parameter a new gradient tensor and returns the loss, or returns None to skip the step."""
         loss = closure()
         if loss is None or self.parameter.grad is None:
             return None
@@ -107,8 +107,7 @@ class LBFGS(torch.optim.Optimizer):
             memory["ages"] = []
             slope = torch.dot(torch.mul(gradient, -memory["scale"], out=move), gradient).item()
         memory["point"].copy_(self.parameter.view(-1))
-        memory["gradient"].copy_(gradient)
-        memory.update(loss=loss, slope=slope, gradient_dots=dots)
+        memory.update(gradient=gradient, loss=loss, slope=slope, gradient_dots=dots)
 
     def _remember(self, gradient: Tensor) -> int | None:
         """Store the last move and its change of gradient, and return their slot, unless the curvature is negative."""

@@ -89,7 +89,7 @@ class FactorisationSettings(Settings):
     """A setting left out takes its value from the recipe. One that the recipe does not use stays None."""
 
     RECIPES: ClassVar[dict[str, dict[str, Any]]] = {
-        "fast": {"max_steps": 500, "patience": 20, "tolerance": 1e-4, "history": 8, "warm_sweeps": 0},
+        "fast": {"max_steps": 500, "patience": 20, "tolerance": 1e-4, "history": 3, "warm_sweeps": 0},
         "paper": {"max_steps": 3_000, "patience": 100, "tolerance": 1e-5, "momentum": 0.5},
     }
     TUNED: ClassVar[dict[str, dict[str, Any]]]
@@ -202,7 +202,7 @@ class ComplexitySettings(Settings):
         field = automatic if self.field == "auto" else self.field
         shared = self.model_dump(include={"precision", "device", "epsilon"})
         return HyperCubeSettings.model_validate(
-            shared | {"field": field, "warm_sweeps": 0, "max_steps": self.total_steps}
+            shared | {"field": field, "warm_sweeps": 0, "history": 8, "max_steps": self.total_steps}
         )
 
     def cost(self, size: int, training_cells: int) -> Cost:

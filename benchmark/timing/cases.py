@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from functools import cache
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from hypercube_bench.benchmark.runs.records import TrainResult
 from hypercube_bench.benchmark.runs.single import train
 from hypercube_bench.benchmark.timing import baselines
-from hypercube_bench.benchmark.timing.clock import median_seconds
+from hypercube_bench.benchmark.timing.clock import median_seconds, seconds_of
 from hypercube_bench.benchmark.timing.headline import Comparison
 from hypercube_bench.models.factorisation import HyperCube
-from hypercube_bench.models.hardware import choose_device, has_native_bfloat16
+from hypercube_bench.models.hardware import choose_device, choose_precision, has_native_bfloat16
 from hypercube_bench.models.settings import HyperCubeSettings
 from hypercube_bench.tasks.load import load_table
 from hypercube_bench.tasks.split import split_table
@@ -74,20 +74,35 @@ def _precisions() -> list[str]:
     return ["bfloat16", "float32"] if has_native_bfloat16(choose_device("auto")) else ["float32"]
 
 
-def _step_rate(task: str, fraction: float, precision: str) -> Comparison:
+class StepSeconds(NamedTuple):
+    step: float
+    evaluation: float
+
+
+def step_seconds(task: str, fraction: float, settings: dict[str, Any]) -> StepSeconds:
+    """One L-BFGS step of HyperCube with a full history, and the part of it that is the loss and gradient."""
     size, cells = _cells(task, fraction)
-    model = HyperCube(size, HyperCubeSettings()).to(cells.device)
-    model.product_dtype = getattr(torch, precision)
+    model = HyperCube(size, HyperCubeSettings(**settings)).to(cells.device)
+    model.product_dtype = choose_precision(model.settings.precision, cells.device)
     model.set_training_cells(cells, seed=0)
     optimiser: Any = model.configure_optimizers()
-    for _ in range(optimiser.history):  # time steps with a full history
-        optimiser.step(model.evaluate)
-    step = median_seconds(lambda: optimiser.step(model.evaluate), repeats=5)
-    evaluation = median_seconds(model.evaluate, repeats=5)
+    evaluations = []
+
+    def evaluate() -> torch.Tensor:
+        evaluations.append(seconds_of(model.evaluate))
+        return model.last_loss
+
+    steps = [seconds_of(lambda: optimiser.step(evaluate)) for _ in range(optimiser.history + 6)]
+    return StepSeconds(median(steps[-5:]), median(evaluations[-5:]))
+
+
+def _step_rate(task: str, fraction: float, precision: str) -> Comparison:
+    size, cells = _cells(task, fraction)
+    step, evaluation = step_seconds(task, fraction, {"precision": precision})
     order = 8192 if cells.is_cuda else 2048
-    peak = 2 * order**3 / median_seconds(baselines.square_matmul(order, model.product_dtype, cells.device), repeats=7)
+    peak = 2 * order**3 / median_seconds(baselines.square_matmul(order, getattr(torch, precision), cells.device), 9)
     ours = 12 * len(cells) * size**3 / step
-    note = f"the optimiser takes {max(0, 1 - evaluation / step):.0%} of a step"
+    note = f"the optimiser takes {1 - evaluation / step:.0%} of a step"
     return Comparison(
         f"step on {task} at {fraction}, {precision}", ours / 1e9, peak / 1e9, "GFLOP/s", ours / peak, note
     )

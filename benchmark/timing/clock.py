@@ -7,13 +7,15 @@ from statistics import median
 import torch
 
 
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - began
+
+
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
     """The median of `repeats` calls, after one that warms caches and allocators."""
-    times = []
-    for _ in range(repeats + 1):
-        began = time.perf_counter()
-        work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - began)
-    return median(times[1:])
+    work()
+    return median(seconds_of(work) for _ in range(repeats))

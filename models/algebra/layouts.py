@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
+from hypercube_bench.models.algebra.matmul import bmm
 from hypercube_bench.models.algebra.realify import as_real, as_real_operator, fold_operator_gradient, from_real
 
 
@@ -69,12 +70,12 @@ class Square(Layout):
 
     def multiply(self, left: Tensor, right: Tensor, out: Tensor) -> None:
         tall = left.view(len(right), -1, right.shape[1])  # each line's A_a, one above the other
-        torch.bmm(tall, right, out=out.view_as(tall))
+        bmm(tall, right, out=out.view_as(tall))
 
     def pull_back(self, left: Tensor, right: Tensor, gradient: Tensor) -> Tensor:
         tall = left.view(len(right), -1, right.shape[1])
         right_gradient = torch.bmm(tall.mT, gradient.view_as(tall))
-        torch.bmm(gradient.view_as(tall), right.mT, out=tall)
+        bmm(gradient.view_as(tall), right.mT.contiguous(), out=tall)
         return right_gradient
 
     def grams(self, x: Tensor, rounded: Tensor) -> tuple[Tensor, Tensor]:

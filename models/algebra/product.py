@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hypercube_bench.models.algebra.layouts import Layout
+from hypercube_bench.models.algebra.matmul import add_mm, mm
 from hypercube_bench.models.algebra.realify import as_real_operator, fold_operator_gradient, from_real
 from hypercube_bench.models.algebra.tiles import Tile, make_tiles
 
@@ -47,7 +48,7 @@ class Product:
             left = torch.index_select(self.left, 0, tile.rows, out=left_buffer[: len(tile.rows)])
             right, products = self.right.index_select(0, tile.columns), product_buffer[: len(tile.rows)]
             self.layout.multiply(left, right, out=products)
-            values = (products @ self.readout.T).to(self.embeddings.dtype.to_real()).div_(self.layout.order)
+            values = mm(products, self.readout.T).to(self.embeddings.dtype.to_real()).div_(self.layout.order)
             yield tile, left, right, products, values
 
     def values(self, a: Tensor, b: Tensor) -> Tensor:
@@ -82,8 +83,8 @@ class Product:
             errors = self._errors(tile, values, answers, shift)
             total += errors.square().sum()
             slopes = errors.mul_(2 / self.layout.order).to(self.dtype)
-            readout_sum.addmm_(slopes.T, products)
-            product_gradient = torch.mm(slopes, self.readout, out=products)
+            add_mm(readout_sum, slopes.T, products)
+            product_gradient = mm(slopes, self.readout, scratch=products)
             right_sum.index_add_(0, tile.columns, self.layout.pull_back(left, right, product_gradient))
             left_sum.index_add_(0, tile.rows, left)
         like = self.embeddings

@@ -1,0 +1,36 @@
+"""Matrix products by the fastest route that this CPU has."""
+
+import torch
+from torch import Tensor
+
+# torch sends float32 products to MKL, which runs at under half of oneDNN's rate on AMD's AVX-512 cores.
+_CPU = torch.cpu.get_capabilities()
+_PREFER_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f")
+# Below this many multiplications a call's own cost outweighs the gain.
+_WORTH_A_CALL = 2**22
+
+
+def _suits_onednn(x: Tensor, y: Tensor) -> bool:
+    large = x.shape[-2] * x.shape[-1] * y.shape[-1] >= _WORTH_A_CALL
+    return bool(_PREFER_ONEDNN) and x.is_cpu and x.dtype == torch.float32 and large
+
+
+def _onednn(x: Tensor, y: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, y.T, None, "none", [], "")
+
+
+def mm(x: Tensor, y: Tensor, scratch: Tensor | None = None) -> Tensor:
+    """x @ y, written to `scratch` where that saves an allocation."""
+    return _onednn(x, y) if _suits_onednn(x, y) else torch.mm(x, y, out=scratch)
+
+
+def add_mm(total: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return total.add_(_onednn(x, y)) if _suits_onednn(x, y) else total.addmm_(x.contiguous(), y)
+
+
+def bmm(x: Tensor, y: Tensor, out: Tensor) -> Tensor:
+    if not _suits_onednn(x, y):
+        return torch.bmm(x, y, out=out)
+    for left, right, result in zip(x, y, out, strict=True):
+        result.copy_(_onednn(left, right))
+    return out
