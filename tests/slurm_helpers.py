@@ -62,6 +62,7 @@ class Toy:
             raise
 
     def stop(self):
+        time.sleep(1)  # saving takes time, which srun must allow
         self.note("saved")
 
     def assist(self, task):
