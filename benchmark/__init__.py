@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from hypercube_bench.benchmark.scores.ranking import leaderboard
     from hypercube_bench.benchmark.structure.analysis import analyze
     from hypercube_bench.benchmark.structure.h_star import complexity
+    from hypercube_bench.benchmark.sweeps.cluster import submit
     from hypercube_bench.benchmark.sweeps.launch import sweep
+    from hypercube_bench.benchmark.sweeps.status import cancel, status
     from hypercube_bench.benchmark.timing.headline import speed
+    from hypercube_bench.benchmark.tracking.syncing import sync
     from hypercube_bench.tasks.errors import InputError
     from hypercube_bench.tasks.load import load_table as table
 
@@ -21,6 +24,7 @@ __all__ = [
     "InputError",
     "RunFailed",
     "analyze",
+    "cancel",
     "complete",
     "complexity",
     "leaderboard",
@@ -31,7 +35,10 @@ __all__ = [
     "load_starts",
     "models",
     "speed",
+    "status",
+    "submit",
     "sweep",
+    "sync",
     "table",
     "tasks",
     "train",
@@ -51,7 +58,11 @@ _HOMES = {
     "load_runs": "benchmark.scores.frames:load_runs",
     "models": "benchmark.listing:models",
     "speed": "benchmark.timing.headline:speed",
+    "cancel": "benchmark.sweeps.status:cancel",
+    "status": "benchmark.sweeps.status:status",
+    "submit": "benchmark.sweeps.cluster:submit",
     "sweep": "benchmark.sweeps.launch:sweep",
+    "sync": "benchmark.tracking.syncing:sync",
     "table": "tasks.load:load_table",
     "tasks": "benchmark.listing:tasks",
     "train": "benchmark.runs.single:train",

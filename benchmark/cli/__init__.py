@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from hypercube_bench.benchmark.cli import catalogue, completing, results, running, structure, sweeping
+from hypercube_bench.benchmark.cli import catalogue, completing, results, running, structure, sweeping, tracking
 from hypercube_bench.benchmark.errors import RunFailed
 from hypercube_bench.tasks.errors import InputError
 
@@ -30,7 +30,10 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     structure.analyze,
     completing.complete,
     sweeping.sweep,
+    sweeping.status,
+    sweeping.cancel,
     results.leaderboard,
+    tracking.sync,
     structure.starts,
     results.speed,
 )
