@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint benchmark
 
 install: .venv/installed
 
@@ -20,3 +20,6 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmark: install
+	$(BIN)/python -m hypercube_bench.benchmark.timing $(PARTS)

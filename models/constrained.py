@@ -19,7 +19,7 @@ from hypercube_bench.models.theory import decompose
 
 ROUND_STEPS = 10
 # Starts this small stall less often, and different first values of ε lead into different minima.
-INITIAL_SCALE, EPSILON_CYCLE = 0.3, (1, 1 / 4, 1 / 16)
+INITIAL_SCALE, EPSILON_CYCLE = 0.3, (1, 4, 1 / 4)
 MIN_EPSILON = 1e-4
 # bfloat16 cannot resolve a residual much below this.
 ROUGH_RESIDUAL = 0.02
@@ -48,16 +48,12 @@ class LeastH(HyperCube):
         seed = int(np.random.SeedSequence([self.first_seed, len(self.ended)]).generate_state(1)[0])
         entries = torch.randn(self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(seed))
         self.stack.copy_(entries * (INITIAL_SCALE / self.size**0.5))
-        self.multipliers.zero_()
         total = len(self.training_cells)
-        # Only the first start samples, so that a later one is not led into the same trap.
-        sampled = self.is_isotope and not self.ended
-        self.progress: dict[str, Any] = {
-            "steps": 0,
-            "epsilon": self.search.epsilon * EPSILON_CYCLE[len(self.ended) % len(EPSILON_CYCLE)],
-            "cells": min(total, SAMPLE_PER_SYMBOL * self.size) if sampled else total,
-            "residual": None,
-        }
+        cells = min(total, SAMPLE_PER_SYMBOL * self.size) if self.is_isotope else total
+        epsilon = self.search.epsilon * EPSILON_CYCLE[len(self.ended) % len(EPSILON_CYCLE)] * cells / self.size**2
+        self.progress: dict[str, Any] = {"steps": 0, "epsilon": epsilon, "cells": cells, "residual": None}
+        # The multipliers that would hold T at D against the pull of an H of 3 a cell.
+        self.multipliers.zero_()[torch.arange(cells), self._cells[:, 2]] = -2 * epsilon * self.size**2 / cells
 
     @property
     def epsilon(self) -> float:
@@ -107,7 +103,9 @@ class LeastH(HyperCube):
         before, progress["residual"] = progress["residual"] or math.inf, residual
         slope = self._relative_to_h(self.trainer.optimizers[0].state[self.embeddings]["gradient"])
         at_floor = self.search.stop_at_floor and reaches_floor(h, self.is_latin)
-        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or slope <= self.search.tolerance):
+        # A group's isotope is known to reach 3, and may be creeping off a saddle on its way there.
+        tolerance = min(self.search.tolerance, 1e-3 if self.is_isotope else math.inf)
+        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or slope <= tolerance):
             if len(cells) == len(self.training_cells):
                 return "floor" if at_floor else "stationary"
             # The sample's multipliers, with zeros for the other cells, are multipliers for the whole table.
@@ -119,7 +117,7 @@ class LeastH(HyperCube):
         if self.can_refine and residual < ROUGH_RESIDUAL * (3 if residual > 0.95 * before else 1):
             self.refine()
         # A smaller ε tightens the fit but slows H's descent, so it waits until the fit is what lags.
-        elif stalled and slope < 3 * residual and self.epsilon > MIN_EPSILON:
+        elif stalled and slope < min(0.02 if self.is_isotope else 0.3, 3 * residual) and self.epsilon > MIN_EPSILON:
             progress["epsilon"] /= 2
             self.multipliers /= 2
         return None

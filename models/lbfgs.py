@@ -30,7 +30,7 @@ class LBFGS(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Tensor | None]) -> Tensor | None:  # type: ignore[override]
-        """`closure` gives the parameter a new gradient tensor and returns the loss, or returns None to skip the step."""
+        """`closure` gives the parameter a new gradient and returns the loss, or returns None to skip the step."""
         loss = closure()
         if loss is None or self.parameter.grad is None:
             return None

@@ -29,7 +29,7 @@ class ModelSpec:
 
     def source(self) -> str | None:
         """What tells versions of a plug-in apart. The protocol's number does that for built-in models."""
-        return None if self.settings_path else source_hash(self.load())
+        return None if self.settings_path else source_hash(self.load())  # type: ignore[arg-type]
 
     def settings(self, given: dict[str, Any]) -> "Settings":
         from hypercube_bench.models.settings import validate

@@ -187,7 +187,7 @@ class ComplexitySettings(Settings):
     score_every: Count = 1
     starts: Count = 8
     field: Literal["auto", "real", "complex"] = "auto"
-    epsilon: Positive = 0.2
+    epsilon: Positive = 0.05
     # A start ends when it fits the table and the Lagrangian's gradient is this small beside H's own.
     tolerance: NonNegative = 1e-2
     stop_at_floor: bool = True

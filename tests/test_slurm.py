@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from slurm_helpers import OutOfMemory, SlowToStop, Toy, processes_of, profile_file, restarts, slurm
 
 from helpers import HYPERCUBE, outcome, start, sweep_file, wait_until
 from hypercube_bench.benchmark import cancel, status, submit, sweep, train
@@ -23,6 +22,9 @@ from hypercube_bench.benchmark.sweeps.status import ledger_of
 from hypercube_bench.slurm import local_cluster
 from hypercube_bench.slurm.ledger import Ledger
 from hypercube_bench.slurm.profile import Profile
+from slurm_helpers import OutOfMemory, SlowToStop, Toy, processes_of, profile_file, restarts, slurm
+from test_plugins import EXAMPLE
+from wandb_server import StandIn
 
 pytestmark = [pytest.mark.xdist_group("slurm"), pytest.mark.usefixtures("cluster", "toys")]
 
@@ -299,3 +301,22 @@ def test_a_job_requeues_itself_once_for_each_real_time_limit_and_never_endlessly
     wait_until(lambda: not ledger.jobs()[0].queued)
     assert toy.entries() == diary
     assert ledger.jobs()[0].log.read_text().count("requeueing it") == requeues
+
+
+def test_a_job_runs_a_plug_in_and_mirrors_it_to_wandb_without_storing_the_key(tmp_path, monkeypatch):
+    server, key = StandIn(), "secret" + "9876543210" * 4
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name, value in {"MODE": "online", "BASE_URL": server.url, "API_KEY": key, "FINISH_TIMEOUT": "120"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    Path("cluster_model.py").write_text(EXAMPLE)
+    file = sweep_file(tmp_path, '[settings."cluster_model:CP"]\nmax_steps = 20', models=["cluster_model:CP"])
+    try:
+        submit(file, profile_file(tmp_path), "out", wandb="team/algebra")
+        wait_for_jobs(tmp_path / "out")
+    finally:
+        server.close()
+    local = {record.config["seed"]: record.result["test_accuracy"] for _, record in stored_records(Path("out"))}
+    assert {run.config["seed"]: run.summary["test_accuracy"] for run in server.runs.values()} == local
+    assert len(local) == 2
+    assert not any(key.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

@@ -4,7 +4,6 @@ import re
 import signal
 
 import pytest
-from slurm_helpers import profile_file
 
 from helpers import sweep_file
 from hypercube_bench.benchmark import InputError, status, submit
@@ -17,6 +16,7 @@ from hypercube_bench.benchmark.sweeps.job import Job
 from hypercube_bench.benchmark.sweeps.manifest import write_manifest
 from hypercube_bench.benchmark.sweeps.pool import Slot, work_through
 from hypercube_bench.benchmark.sweeps.share import Share
+from slurm_helpers import profile_file
 
 
 @pytest.fixture(autouse=True)

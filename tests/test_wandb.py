@@ -14,9 +14,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from wandb_server import USER, StandIn
 
-from helpers import wait_until
+from helpers import sweep_file, wait_until
 from hypercube_bench.benchmark import InputError, leaderboard, load_curves, sync, table, train
 from hypercube_bench.benchmark.runs.records import Start
 from hypercube_bench.benchmark.runs.spec import ComplexityRun, Entry, Run
@@ -24,6 +23,7 @@ from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.benchmark.tracking.claims import claim
 from hypercube_bench.benchmark.tracking.mirror import mirrored
 from hypercube_bench.benchmark.tracking.target import Tracking, choose_tracking
+from wandb_server import USER, StandIn
 
 KEY = "secret" + "0123456789" * 4
 TRACKING = Tracking("algebra", "team", "grid")
@@ -392,3 +392,20 @@ def test_rows_that_the_server_refused_are_not_taken_for_sent(server, out):
     server.refuses = lambda path, body: None
     assert sync(out).uploaded == 1
     assert [run.steps for run in server.runs.values()] == [[0, 1, 2]]
+
+
+def test_the_commands_upload_when_asked_and_refuse_at_once_without_a_key(monkeypatch, server, cli, tmp_path):
+    file = sweep_file(tmp_path)
+    commands = [("train", "s3", "--max-steps", 5), ("complexity", "c3"), ("sweep", file)]
+    with monkeypatch.context() as keyless:
+        keyless.delenv("WANDB_API_KEY")
+        status, _, errors = cli(*commands[2], "--wandb", "algebra")
+    assert (status, "key" in errors, (tmp_path / "runs").exists()) == (2, True, False)
+    assert cli(*commands[0])[0] == 0
+    assert not server.requests
+    for command in commands:
+        assert cli(*command, "--wandb", "algebra", "--wandb-entity", "team")[::2] == (0, "")
+    sent = sorted(
+        (run.fields["groupName"], run.config["model"], run.summary["outcome"]) for run in server.runs.values()
+    )
+    assert sent == [("grid", "l2", "done")] * 2 + [("runs", "complexity", "done"), ("runs", "hypercube", "done")]

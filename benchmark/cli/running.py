@@ -13,6 +13,7 @@ from hypercube_bench.benchmark.cli.common import (
     parse_assignments,
     print_result,
 )
+from hypercube_bench.benchmark.cli.tracking import WandbEntity, WandbProject
 
 
 def train(
@@ -32,6 +33,8 @@ def train(
     nodes: int = 1,
     assignments: Assignments = None,
     reading: Reading = AS_WRITTEN,
+    wandb: WandbProject = None,
+    wandb_entity: WandbEntity = None,
     out: Path = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
@@ -68,6 +71,8 @@ def train(
         settings=parse_assignments(assignments),
         devices=devices,
         nodes=nodes,
+        wandb=wandb,
+        wandb_entity=wandb_entity,
         out=out,
     )
     if Spread(devices, nodes).rank_from_srun():

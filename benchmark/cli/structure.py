@@ -13,6 +13,7 @@ from hypercube_bench.benchmark.cli.common import (
     parse_assignments,
     print_result,
 )
+from hypercube_bench.benchmark.cli.tracking import WandbEntity, WandbProject
 
 
 def complexity(
@@ -24,6 +25,8 @@ def complexity(
     max_steps: int | None = None,
     assignments: Assignments = None,
     reading: Reading = AS_WRITTEN,
+    wandb: WandbProject = None,
+    wandb_entity: WandbEntity = None,
     out: Path = Path("runs"),
     as_json: AsJson = False,
 ) -> None:
@@ -37,7 +40,14 @@ def complexity(
     """
     print_result(
         lambda: benchmark.complexity(
-            reading.load(task), starts, seed, max_steps=max_steps, settings=parse_assignments(assignments), out=out
+            reading.load(task),
+            starts,
+            seed,
+            max_steps=max_steps,
+            settings=parse_assignments(assignments),
+            wandb=wandb,
+            wandb_entity=wandb_entity,
+            out=out,
         ),
         as_json,
     )

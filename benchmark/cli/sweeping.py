@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hypercube_bench import benchmark
 from hypercube_bench.benchmark.cli.common import AsJson, print_pairs
+from hypercube_bench.benchmark.cli.tracking import WandbEntity, WandbProject
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.tasks.errors import InputError
 
@@ -80,6 +81,8 @@ def sweep(
     threads: int | None = None,
     devices: int | None = None,
     nodes: int | None = None,
+    wandb: WandbProject = None,
+    wandb_entity: WandbEntity = None,
     checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> int:
     """Run what is missing of a grid of tasks, models, fractions and seeds, then print its leaderboard.
@@ -97,6 +100,7 @@ def sweep(
         checkpoint_seconds: The least time between a run's checkpoints.
     """
     common: dict[str, Any] = {"dry_run": dry_run, "threads": threads, "checkpoint_seconds": checkpoint_seconds}
+    common |= {"wandb": wandb, "wandb_entity": wandb_entity}
     if cluster is None:
         if nodes not in (None, 1):
             raise InputError("--nodes needs --cluster PROFILE.")
@@ -106,6 +110,8 @@ def sweep(
         raise InputError("--workers is for local sweeps; in a profile, cpus and runs_per_gpu set the runs at a time.")
     submission = benchmark.submit(name, cluster, out, devices=devices, nodes=nodes, **common)
     _report_submission(submission, dry_run)
+    if wandb and not dry_run and submission.to_submit < submission.runs:
+        print("Only the runs submitted now go to W&B by themselves; `hypercube sync` uploads the others.")
     return _wait_for(submission.out) if wait and not dry_run else 0
 
 

@@ -127,7 +127,7 @@ def complete(
         seconds=time.perf_counter() - began,
         symbols=list(table.symbols),
         table=filled.tolist(),
-        confidence=np.where(given, None, support.max(0).astype(float).round(3)).tolist(),  # type: ignore[call-overload]
+        confidence=np.ma.masked_array(support.max(0).astype(float).round(3), mask=given).tolist(),
     )
     if out is not None:
         completion.write(Path(out))

@@ -13,6 +13,8 @@ from hypercube_bench.benchmark.runs.records import TrainResult
 from hypercube_bench.benchmark.runs.spec import Entry, Run
 from hypercube_bench.benchmark.runs.spread import ALONE, Spread
 from hypercube_bench.benchmark.runs.store import RunFolder
+from hypercube_bench.benchmark.tracking.mirror import mirrored
+from hypercube_bench.benchmark.tracking.target import Tracking, choose_tracking
 from hypercube_bench.models.registry import find_model
 from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.load import TaskLike, load_table
@@ -23,15 +25,17 @@ if TYPE_CHECKING:
     from hypercube_bench.models.base import TableModel
 
 
-def run_here(run: Run, out: Path, spread: Spread = ALONE) -> RunFolder:
+def run_here(run: Run, out: Path, tracking: Tracking | None, spread: Spread = ALONE) -> RunFolder:
     """Carry out a run, keeping its weights, in this process and in the others that it is spread over."""
     folder, rank = RunFolder(out / run.path), spread.rank_from_srun()
     # Under srun only the leader may look, or the processes could disagree on whether there is work.
     if rank is None and folder.is_done(with_weights=True):
-        return folder
+        with mirrored(tracking, out, [run]):
+            return folder
 
     def lead(team: "Team | None") -> RunFolder:
-        with progress_bar(f"{run.entry.model} on {run.table.name}", run.entry.settings.total_steps) as report:
+        title = f"{run.entry.model} on {run.table.name}"
+        with mirrored(tracking, out, [run]), progress_bar(title, run.entry.settings.total_steps) as report:
             return execute(run, out, Options(report=report, team=team))
 
     machine = Machine.detect()
@@ -71,6 +75,8 @@ def train(
     settings: dict[str, Any] | None = None,
     devices: int = 1,
     nodes: int = 1,
+    wandb: str | None = None,
+    wandb_entity: str | None = None,
     out: str | PathLike[str] = "runs",
 ) -> TrainResult:
     """Train a model on a fraction of a table's cells and score it on the rest.
@@ -83,7 +89,8 @@ def train(
         settings, recipe=recipe, max_steps=max_steps, width=width, band=band, exact_recovery=exact_recovery or None
     )
     run = Run(load_table(task), Entry.of(model, given, stop_when_solved), float(fraction), check_seed(seed))
-    return TrainResult(**run_here(run, Path(out), Spread(devices, nodes)).read_result())
+    folder = run_here(run, Path(out), choose_tracking(wandb, wandb_entity), Spread(devices, nodes))
+    return TrainResult(**folder.read_result())
 
 
 def load_model(run_dir: str | PathLike[str]) -> "TableModel":

@@ -43,7 +43,7 @@ def area(accuracies: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     return np.trapezoid(accuracies, fractions) / (fractions[-1] - fractions[0])
 
 
-def _with_distinct_names(runs: pd.DataFrame) -> pd.DataFrame:
+def with_distinct_names(runs: pd.DataFrame) -> pd.DataFrame:
     """Where one name covers runs that must not be pooled, add to it what tells them apart."""
     runs = runs.assign(entry=runs.groupby("entry_id")["entry"].transform("first"))
     suffixes = (
@@ -87,7 +87,7 @@ def _score_task(task: str, runs: pd.DataFrame, entries: list[str]) -> list[dict[
 def rank(runs: pd.DataFrame, complexities: pd.DataFrame) -> Leaderboard:
     if runs.empty:
         return Leaderboard(pd.DataFrame(columns=OVERALL), pd.DataFrame(columns=[*BY_TASK, *COMPLEXITY]), complexities)
-    runs = _with_distinct_names(runs)
+    runs = with_distinct_names(runs)
     entries = sorted(runs["entry"].unique())
     rows = [row for task, its_runs in runs.groupby("task") for row in _score_task(str(task), its_runs, entries)]
     by_task = pd.DataFrame(rows).reindex(columns=BY_TASK)

@@ -89,7 +89,8 @@ def _invariant_subspaces(rho: Tensor, noise: float) -> list[Tensor] | None:
 
 
 def _group_alike(rows: Tensor, distance: float) -> NDArray[np.int64]:
-    return connected_components((torch.cdist(*[torch.view_as_real(rows).flatten(1)] * 2) < distance).numpy())[1]
+    points = torch.view_as_real(rows).flatten(1)
+    return connected_components((torch.cdist(points, points) < distance).numpy())[1]
 
 
 def find_irreps(rho: Tensor, symbols: tuple[str, ...], identity: int, noise: float) -> Representation | None:

@@ -23,6 +23,7 @@ from hypercube_bench.benchmark.sweeps.manifest import write_manifest
 from hypercube_bench.benchmark.sweeps.pool import plan_slots
 from hypercube_bench.benchmark.sweeps.share import Share, by_spread
 from hypercube_bench.benchmark.sweeps.status import Status, follow, held_by, ledger_of
+from hypercube_bench.benchmark.tracking.target import choose_tracking
 from hypercube_bench.slurm import scheduler
 from hypercube_bench.slurm.profile import MEBIBYTE, Profile
 from hypercube_bench.slurm.script import Refused, script_text
@@ -126,6 +127,8 @@ def submit(
     devices: int | None = None,
     nodes: int | None = None,
     threads: int | None = None,
+    wandb: str | None = None,
+    wandb_entity: str | None = None,
     checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> Submission:
     """Submit the runs of a sweep that are neither done nor in a live job, failed ones included.
@@ -141,7 +144,7 @@ def submit(
     # Whatever can be refused is refused before anything is written.
     for group, runs in by_spread(missing_runs(grid, Survey(folder)), spread).items():
         _machine(profiles[group]).check(runs, group.size)
-    limit = _array_limit(dry_run)
+    tracking, limit = choose_tracking(wandb, wandb_entity, group=grid.name), _array_limit(dry_run)
     try:
         with nullcontext() if dry_run else ledger.lock():
             jobs, survey = ledger.jobs(), Survey(folder)
@@ -166,7 +169,8 @@ def submit(
                     )
                 else:
                     contents = [job.contents for job in array.jobs]
-                    result.job_ids += ledger.submit(array.profile, grid.name, array.jobs, contents)
+                    tracked = [replace(job, tracking=tracking) for job in array.jobs]
+                    result.job_ids += ledger.submit(array.profile, grid.name, tracked, contents)
     except Refused as refusal:
         raise InputError(str(refusal)) from None
     if not dry_run:

@@ -10,6 +10,8 @@ from hypercube_bench.benchmark.runs.machine import Machine
 from hypercube_bench.benchmark.runs.spec import Run, short_hash
 from hypercube_bench.benchmark.runs.store import CHECKPOINT, FAILURE, Survey
 from hypercube_bench.benchmark.sweeps.share import Share, in_team, work_on
+from hypercube_bench.benchmark.tracking.mirror import mirrored
+from hypercube_bench.benchmark.tracking.target import Tracking
 from hypercube_bench.tasks.errors import InputError
 
 # The folder of each of a job's runs, with the stamp that its failure had at submission, or 0 if it had none.
@@ -30,6 +32,7 @@ class Job:
     share: Share
     contents: Contents
     cpus: int
+    tracking: Tracking | None = None
 
     def _left(self) -> list[Run]:
         survey, keep_weights = Survey(self.share.out), self.share.options.keep_weights
@@ -59,7 +62,9 @@ class Job:
                 runs.append(run)
             except InputError as misfit:
                 _log(run, fail_unless_done(run, self.share.out, self.share.options, str(misfit).rstrip(".")))
-        work_on(replace(self.share, runs=runs), machine, _log, rank=0)
+        # Runs that ended before a requeue are mirrored again, since their upload may have been cut short.
+        with mirrored(self.tracking, self.share.out, self.share.runs):
+            work_on(replace(self.share, runs=runs), machine, _log, rank=0)
 
     def assist(self, task: int) -> None:
         in_team(self.share, self._granted(), task, _log)

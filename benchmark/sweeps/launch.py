@@ -15,6 +15,8 @@ from hypercube_bench.benchmark.sweeps.definition import Sweep, load_sweep
 from hypercube_bench.benchmark.sweeps.manifest import write_manifest
 from hypercube_bench.benchmark.sweeps.pool import plan_slots
 from hypercube_bench.benchmark.sweeps.share import Share, by_spread, work_on
+from hypercube_bench.benchmark.tracking.mirror import mirrored
+from hypercube_bench.benchmark.tracking.target import choose_tracking
 from hypercube_bench.tasks.errors import InputError
 
 # A record and its curves, with their folders.
@@ -73,6 +75,8 @@ def sweep(
     workers: int | None = None,
     threads: int | None = None,
     devices: int = 1,
+    wandb: str | None = None,
+    wandb_entity: str | None = None,
     checkpoint_seconds: float = Options.checkpoint_seconds,
 ) -> SweepResult:
     """Run what is missing of a shipped sweep or a sweep file, into `out` (by default runs/NAME).
@@ -101,7 +105,9 @@ def sweep(
             sweep=grid.name, runs=runs, out=folder, options=options, threads=each, workers=at_once, spread=group
         )
         shares.append((share, machine))
+    tracking = choose_tracking(wandb, wandb_entity, group=grid.name)
     if not dry_run:
         write_manifest(grid, folder)
-        _run_locally(grid.name, shares, result)
+        with mirrored(tracking, folder, grid.runs):
+            _run_locally(grid.name, shares, result)
     return result

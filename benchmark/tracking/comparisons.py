@@ -39,7 +39,7 @@ def compare(folder: Path, group: str) -> Comparisons | None:
     """None if the folder holds no training run."""
     # Imported here, since the uploader reads Comparisons and has no use for pandas.
     from hypercube_bench.benchmark.scores.frames import best_of_starts, load_everything
-    from hypercube_bench.benchmark.scores.ranking import _with_distinct_names, rank
+    from hypercube_bench.benchmark.scores.ranking import rank, with_distinct_names
 
     runs, starts = load_everything(folder)
     if runs.empty:
@@ -48,7 +48,7 @@ def compare(folder: Path, group: str) -> Comparisons | None:
     frames = {
         "leaderboard": board.overall,
         "leaderboard_by_task": board.by_task,
-        "accuracy_against_fraction": _accuracy_by_fraction(_with_distinct_names(runs)),
+        "accuracy_against_fraction": _accuracy_by_fraction(with_distinct_names(runs)),
         "area_against_h_star": board.by_task[["task", "entry", "h_star", "certified", "area"]].dropna(),
     }
     tables = {
