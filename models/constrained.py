@@ -1,4 +1,4 @@
-"""The least H subject to T = D, by an augmented Lagrangian, from one random start after another.
+"""The least H subject to T = D, by an augmented Lagrangian, from one start after another.
 
 A round takes a few L-BFGS steps on Σ |T − D + U|² + ε H and then adds T − D to the multipliers U.
 """
@@ -14,6 +14,7 @@ from hypercube_bench.models.algebra.product import Product
 from hypercube_bench.models.factorisation import HyperCube
 from hypercube_bench.models.floor import CONVERGED_RESIDUAL, reaches_floor
 from hypercube_bench.models.hardware import choose_precision
+from hypercube_bench.models.rebalance import rebalanced
 from hypercube_bench.models.settings import ComplexitySettings
 from hypercube_bench.models.theory import decompose
 
@@ -44,14 +45,15 @@ class LeastH(HyperCube):
         self.ended: list[dict[str, Any]] = []
         self._begin_start()
 
-    def _begin_start(self) -> None:
+    def _begin_start(self, given: Tensor | None = None) -> None:
         seed = int(np.random.SeedSequence([self.first_seed, len(self.ended)]).generate_state(1)[0])
         entries = torch.randn(self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(seed))
-        self.stack.copy_(entries * (INITIAL_SCALE / self.size**0.5))
+        self.stack.copy_(entries * (INITIAL_SCALE / self.size**0.5) if given is None else given)
         total = len(self.training_cells)
         cells = min(total, SAMPLE_PER_SYMBOL * self.size) if self.is_isotope else total
         epsilon = self.search.epsilon * EPSILON_CYCLE[len(self.ended) % len(EPSILON_CYCLE)] * cells / self.size**2
         self.progress: dict[str, Any] = {"steps": 0, "epsilon": epsilon, "cells": cells, "residual": None}
+        self.progress["origin"] = "random" if given is None else "rebalanced"
         # The multipliers that would hold T at D against the pull of an H of 3 a cell.
         self.multipliers.zero_()[torch.arange(cells), self._cells[:, 2]] = -2 * epsilon * self.size**2 / cells
 
@@ -103,9 +105,7 @@ class LeastH(HyperCube):
         before, progress["residual"] = progress["residual"] or math.inf, residual
         slope = self._relative_to_h(self.trainer.optimizers[0].state[self.embeddings]["gradient"])
         at_floor = self.search.stop_at_floor and reaches_floor(h, self.is_latin)
-        # A group's isotope is known to reach 3, and may be creeping off a saddle on its way there.
-        tolerance = min(self.search.tolerance, 1e-3 if self.is_isotope else math.inf)
-        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or slope <= tolerance):
+        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or slope <= self.search.tolerance):
             if len(cells) == len(self.training_cells):
                 return "floor" if at_floor else "stationary"
             # The sample's multipliers, with zeros for the other cells, are multipliers for the whole table.
@@ -141,17 +141,31 @@ class LeastH(HyperCube):
         self.ended.append(
             {"h": h if converged else None, "residual": residual, "converged": converged}
             | dict(zip(("base", "misalignment", "lower_bound"), split, strict=True))
-            | {"gradient_norm": gradient_norm, "steps": self.progress["steps"], "stop_reason": reason}
+            | {"gradient_norm": gradient_norm, "stop_reason": reason}
+            | {key: self.progress[key] for key in ("steps", "origin")}
         )
         if self.best_start is self.ended[-1]:
             self.best.copy_(self.embeddings.detach())
         if len(self.ended) == self.search.starts or reason == "floor":
             self.stop_reason = reason
         else:
-            self.refined, self.product_dtype = False, choose_precision(self.search.precision, self.device)
+            given = self._rebalanced()
+            self.refined = given is not None  # it is already nearer a fit than bfloat16 can tell
+            self.product_dtype = choose_precision("float32" if self.refined else self.search.precision, self.device)
             self.trainer.optimizers[0].state.clear()
             self.forget_tiles()
-            self._begin_start()
+            self._begin_start(given)
+
+    def _rebalanced(self) -> Tensor | None:
+        if not (self.is_isotope and self.search.stop_at_floor and self.stack.is_complex()):
+            return None
+        if self.progress["origin"] != "random":
+            return None
+        a, b, c = self.training_cells.cpu().numpy().T
+        latin = np.empty((self.size, self.size), dtype=np.int32)
+        latin[a, b] = c
+        left, middle, right = (factor.cpu() for factor in self.factors())
+        return rebalanced((left, middle, right), latin)
 
     @property
     def best_start(self) -> dict[str, Any]:

@@ -158,7 +158,9 @@ class Factorisation(TableModel):
             self.refine()
             return
         best.append(min([loss, *best[-1:]]))
-        level = len(best) > settings.patience and best[-settings.patience - 1] - best[-1] <= settings.tolerance * loss
+        # What H has not settled when ε reaches 0 stays as it is, so exact recovery waits longer.
+        tolerance = settings.tolerance / (100 if settings.exact_recovery else 1)
+        level = len(best) > settings.patience and best[-settings.patience - 1] - best[-1] <= tolerance * loss
         # A loss that climbs has not settled, although its best value stands still.
         level = (level and loss <= 1.01 * best[-1]) or loss <= EXACT_FIT * len(self.training_cells)
         if settings.exact_recovery and self.epsilon > 0:

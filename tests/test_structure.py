@@ -20,10 +20,11 @@ from hypercube_bench.benchmark import (
 from hypercube_bench.benchmark.runs.execute import execute
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import ComplexityRun
-from hypercube_bench.benchmark.structure.basis import synchronise
-from hypercube_bench.benchmark.structure.irreps import find_irreps
 from hypercube_bench.benchmark.sweeps.definition import load_sweep
 from hypercube_bench.models import theory
+from hypercube_bench.models.basis import synchronise
+from hypercube_bench.models.irreps import find_irreps
+from hypercube_bench.models.rebalance import rebalanced
 from hypercube_bench.tasks.table import Table
 from test_algebra import plain_h, plain_product
 from test_tasks import LOOP
@@ -193,3 +194,34 @@ def test_analysis_refuses_what_has_no_factors(tmp_path):
         analyze(train("s3", "transformer", max_steps=1, out=tmp_path).run_dir)
     with pytest.raises(InputError, match="no finished run"):
         analyze(tmp_path)
+
+
+def too_few_copies():
+    """S3 with one copy of its irreducible representation of degree 2 in place of two, scaled so that T = D."""
+    regular = synchronise(disguised_regular_factors("s3", 0), table("s3").cells).rho
+    blocks = torch.from_numpy(find_irreps(regular, table("s3").symbols, 0, 0).matrices)
+    rho = blocks * torch.tensor([1, 1, 2 ** (1 / 3), 2 ** (1 / 3), 0, 0])
+    return rho, rho, rho.mH
+
+
+def test_wrong_multiplicities_give_a_stationary_point_that_is_not_aligned():
+    factors, target = too_few_copies(), torch.eye(6)[table("s3").cells]
+    torch.testing.assert_close(plain_product(*factors).real, target, atol=1e-4, rtol=0)
+    assert theory.decompose(factors, torch.tensor(table("s3").triples())).misalignment == pytest.approx(
+        1 + 2 ** (4 / 3) - 9 / (1 + 2 ** (2 / 3)), abs=1e-4
+    )
+
+    def flat(function):
+        return lambda point: torch.view_as_real(function(*torch.view_as_complex(point)) + 0j).flatten()
+
+    point = torch.view_as_real(torch.stack(factors)).double()
+    gradient = torch.autograd.functional.jacobian(flat(plain_h), point)[0].flatten()
+    constraints = torch.autograd.functional.jacobian(flat(plain_product), point).flatten(1).T
+    multipliers = torch.linalg.lstsq(constraints, gradient, rcond=1e-4, driver="gelsd").solution
+    assert (constraints @ multipliers - gradient).norm() < 1e-4 * gradient.norm()
+
+
+def test_rebalancing_turns_wrong_multiplicities_into_the_minimum():
+    a, b, w = rebalanced(too_few_copies(), table("s3").cells)
+    torch.testing.assert_close(plain_product(a, b, w.mH).real, torch.eye(6)[table("s3").cells], atol=1e-4, rtol=0)
+    assert plain_h(a, b, w.mH).item() == pytest.approx(3 * 36, rel=1e-4)

@@ -61,6 +61,7 @@ class Start(BaseModel):
     gradient_norm: float
     steps: int
     stop_reason: str
+    origin: Literal["random", "rebalanced"]
 
 
 class ComplexityResult(BaseModel):

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 from hypercube_bench.benchmark.runs.single import load_model
 from hypercube_bench.benchmark.runs.store import RunFolder, write_atomically
 from hypercube_bench.benchmark.structure import figures
-from hypercube_bench.benchmark.structure.basis import SAME, synchronise
-from hypercube_bench.benchmark.structure.irreps import Representation, find_irreps
 from hypercube_bench.models import theory
 from hypercube_bench.models.algebra.regularisers import hypercube_regulariser
+from hypercube_bench.models.basis import SAME, synchronise
 from hypercube_bench.models.factorisation import Factorisation
 from hypercube_bench.models.floor import CONVERGED_RESIDUAL
+from hypercube_bench.models.irreps import Representation, find_irreps
 from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.facts import is_latin
 from hypercube_bench.tasks.table import Table
@@ -100,7 +100,7 @@ def _describe(found: Representation, folder: Path) -> dict[str, Any]:
 def _find_representation(factors: theory.Factors, table: Table, folder: Path) -> dict[str, Any]:
     if not is_latin(table.cells):
         return {"summary": "No representation: the table is not a Latin square, so no group is isotopic to it."}
-    rho, identity, relation, relation_error, error = synchronise(factors, table.cells)
+    rho, _, identity, relation, relation_error, error = synchronise(factors, table.cells)
     traces = rho.diagonal(dim1=1, dim2=2).sum(1).real.tolist()
     fields = {
         "identity": table.symbols[identity],

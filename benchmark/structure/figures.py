@@ -7,7 +7,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from hypercube_bench.benchmark.structure.irreps import Representation
+from hypercube_bench.models.irreps import Representation
 
 SHOWN_MATRICES = 6
 # A larger character table has no room for its values.

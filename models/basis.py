@@ -15,6 +15,7 @@ SAME = 0.3
 
 class Synchronised(NamedTuple):
     rho: Tensor  # (symbols, order, order)
+    pivot: int  # the symbol e
     identity: int  # of the loop that ρ represents
     relation: str | None
     relation_error: float
@@ -51,4 +52,6 @@ def synchronise(factors: Factors, latin: Cells) -> Synchronised:
         squared_norms(rho[x] @ rho[y] - rho[loop[x, y]]) for x, y in (p.T for p in batches(pairs, rho.shape[-1]))
     ]
     error = torch.cat(defects).mean().sqrt().item()
-    return Synchronised(rho, int(latin[e, e]), relation, errors[relation] if relation else min(errors.values()), error)
+    return Synchronised(
+        rho, e, int(latin[e, e]), relation, errors[relation] if relation else min(errors.values()), error
+    )
