@@ -11,7 +11,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from hypercube_bench.models.hardware import keep_freed_memory
+from hypercube_bench.models.hardware import tune_memory_use
 from hypercube_bench.models.settings import Settings
 
 Scorer = Callable[[Tensor, Tensor], Tensor]
@@ -49,7 +49,7 @@ class TableModel(LightningModule):
         """`cells` has a row (a, b, a ∘ b) for each; `seed` orders the batches."""
         self.register_buffer("training_cells", cells, persistent=False)
         self._seed = seed
-        keep_freed_memory()
+        tune_memory_use()
 
     def train_dataloader(self) -> Iterator[int]:
         # A batch is a function of the step, so a resumed run sees the same ones with no loader state to save.

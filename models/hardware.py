@@ -1,6 +1,7 @@
 """Suiting the device, the precision and the allocator to the hardware."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 
@@ -10,8 +11,11 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 @cache
-def keep_freed_memory() -> None:
-    """Have glibc reuse a step's large temporaries. By default it hands them back, and each step faults them in anew."""
+def tune_memory_use() -> None:
+    # Scoring meets ever new shapes, and oneDNN's two caches would keep 1,024 kernels each: most of a gigabyte.
+    for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache_size, "256")
+    # By default glibc hands a step's large temporaries back, and the next step faults them in anew.
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 2**27)

@@ -18,6 +18,9 @@ Count = Annotated[Whole, Field(ge=1)]
 NonNegative = Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0)]
 Positive = Annotated[NonNegative, Field(gt=0)]
 
+# Narrow embeddings are for large tables, whose structure takes longer to show, and their sweeps are cheap.
+NARROW_WARM_SWEEPS = 20
+
 
 class Cost(NamedTuple):
     """Estimates for planning: they refuse what cannot fit and balance a sweep, and never affect a result."""
@@ -121,6 +124,8 @@ class FactorisationSettings(Settings):
         for key in ("momentum", "history", "warm_sweeps"):
             if key not in defaults and given.get(key) is not None:
                 raise ValueError(f"the {recipe} recipe has no {key}")
+        if defaults.get("warm_sweeps") and (given.get("width"), given.get("band")) != (None, None):
+            defaults["warm_sweeps"] = NARROW_WARM_SWEEPS
         return defaults | {key: value for key, value in given.items() if value is not None}
 
     @model_validator(mode="after")
@@ -132,10 +137,11 @@ class FactorisationSettings(Settings):
         return self
 
     def changes(self) -> dict[str, Any]:
-        return ({} if self.recipe == "fast" else {"recipe": self.recipe}) | super().changes()
+        leading = {"recipe": None if self.recipe == "fast" else self.recipe, "width": self.width, "band": self.band}
+        return {key: value for key, value in leading.items() if value is not None} | super().changes()
 
     def _defaults(self) -> Self:
-        return type(self)(recipe=self.recipe)
+        return type(self)(recipe=self.recipe, width=self.width, band=self.band)
 
     @property
     def precision_needed(self) -> str:

@@ -1,5 +1,6 @@
 """Lightning's Trainer around one model, with checkpoints that survive any way of stopping."""
 
+import gc
 import logging
 import time
 import warnings
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 # A checkpoint that took t seconds to write is followed by at least this many times t of work.
 WORK_PER_CHECKPOINT = 30
+# Parameters at which a run's memory matters more than the time of a garbage collection.
+LARGE_MODEL = 200_000
 
 
 class Observer(Callback):
@@ -176,6 +179,8 @@ def fit(model: TableModel, observer: Observer, folder: RunFolder, options: Optio
 
     With `extend`, that may be the checkpoint of the same run under a smaller budget.
     """
+    if sum(parameter.numel() for parameter in model.parameters()) > LARGE_MODEL:
+        gc.collect()  # a Trainer and its model refer to each other, so earlier runs may still hold their memory
     device = choose_device(model.settings.device)
     model.product_dtype = choose_precision(model.settings.precision_needed, device)
     resume_from = folder.checkpoint if folder.checkpoint.exists() else folder.shorter_checkpoint() if extend else None

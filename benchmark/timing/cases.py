@@ -22,7 +22,7 @@ from hypercube_bench.tasks.split import split_table
 
 # Steps to 100% on S5 at fraction 0.3 in Huh (2025), rounded.
 PUBLISHED_STEPS = 134
-NARROW_WIDTH = 24
+NARROW_WIDTH = 32
 
 
 def _cells(task: str, fraction: float) -> tuple[int, torch.Tensor]:
