@@ -152,8 +152,8 @@ def test_lazy_scoring_decides_as_full_scoring_does(total, questions):
     cells = CellSet(torch.stack([torch.arange(total), torch.randint(50, (total,)), torch.zeros(total).long()], dim=1))
     for error_rate, allowed in questions:
         wrong = (torch.rand(total) < error_rate).long()
-        count, _ = cells.errors(lambda a, b, wrong=wrong: wrong[a], allowed)
-        assert count == wrong.sum() if wrong.sum() <= allowed else count > allowed
+        count = cells.errors(lambda a, b, wrong=wrong: wrong[a], allowed)
+        assert count == (wrong.sum() if wrong.sum() <= allowed else None)
 
 
 def test_a_small_loss_is_finished_in_float32_and_resumes_so(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.scoring import CellSet
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.store import RunFolder
-from hypercube_bench.models.base import TableModel
+from hypercube_bench.models.base import Scorer, TableModel
 from hypercube_bench.models.registry import find_model
 from hypercube_bench.tasks.split import split_table
 
@@ -36,9 +36,11 @@ class Monitor(Observer):
 
     def on_train_start(self, trainer: Trainer, model: Any) -> None:
         if not self.state["curves"]:
-            predict = model.predictor()
-            self.add_point(model, 0, 0, *(cells.errors(predict, allowed=-1)[1] for cells in (self.train, self.test)))
+            self.add_point(model, 0, 0, *self._sample_accuracies(model.predictor()))
         super().on_train_start(trainer, model)
+
+    def _sample_accuracies(self, predict: Scorer) -> tuple[float, float]:
+        return self.train.sample_accuracy(predict), self.test.sample_accuracy(predict)
 
     def add_point(self, model: TableModel, step: int, seconds: float, train: float, test: float) -> None:
         point = {"step": step, "seconds": seconds, "loss": self.state["loss"]}
@@ -74,15 +76,13 @@ class Monitor(Observer):
             return None
         predict = model.predictor()
         try:
-            if solving or plotting:
-                allowed = self.test.total // 100 if state["steps_to_99"] is None else 0 if solving else -1
-                errors, test_accuracy = self.test.errors(predict, allowed)
-                self.reach(step, self.seconds(), None, errors if errors <= allowed else None)
-            if fitting or plotting:
-                errors, train_accuracy = self.train.errors(predict, 0 if fitting else -1)
-                self.reach(step, self.seconds(), errors if fitting else None, None)
+            if solving:
+                errors = self.test.errors(predict, self.test.total // 100 if state["steps_to_99"] is None else 0)
+                self.reach(step, self.seconds(), None, errors)
+            if fitting:
+                self.reach(step, self.seconds(), self.train.errors(predict, 0), None)
             if plotting:
-                self.add_point(model, step, self.seconds(), train_accuracy, test_accuracy)
+                self.add_point(model, step, self.seconds(), *self._sample_accuracies(predict))
         except FloatingPointError:
             # A trial step may overflow and be taken back. If it is not, the loss will say so.
             return None
@@ -96,8 +96,8 @@ class Monitor(Observer):
         step, seconds = state["step"], state["seconds"]
         # A milestone met at the last step was found by scoring every cell, at these very weights.
         solved = state["stop_reason"] == "solved"
-        train_errors = 0 if solved and state["steps_to_fit"] == step else self.train.errors(predict)[0]
-        test_errors = 0 if solved else self.test.errors(predict)[0]
+        train_errors = 0 if solved and state["steps_to_fit"] == step else self.train.all_errors(predict)
+        test_errors = 0 if solved else self.test.all_errors(predict)
         self.reach(step, seconds, train_errors, test_errors)
         train_accuracy = (self.train.total - train_errors) / self.train.total
         test_accuracy = (self.test.total - test_errors) / self.test.total

@@ -63,7 +63,7 @@ def narrow() -> Iterator[Comparison]:
 def transformer() -> Iterator[Comparison]:
     plain = median_seconds(baselines.transformer_step(*_cells("s5", 0.5)), repeats=30)
     for precision in _precisions():
-        result = _train("s5", model="transformer", max_steps=300, settings={"precision": precision})
+        result = _train("s5", model="transformer", max_steps=1000, settings={"precision": precision})
         note = "batch 512; ours includes the Trainer and scoring"
         yield Comparison.of_times(
             f"Transformer step on s5, {precision}", result.train_seconds / result.steps, plain, note
