@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from hypercube_bench.models.hardware import tune_memory_use
 from hypercube_bench.models.settings import Settings
+from hypercube_bench.tasks.errors import InputError
 
 Scorer = Callable[[Tensor, Tensor], Tensor]
 
@@ -29,6 +30,7 @@ class TableModel(LightningModule):
 
     settings_class: ClassVar[type[Settings]] = Settings
     training_cells: Tensor
+    symbols: tuple[str, ...] = ()  # known once a finished run is loaded
 
     def __init__(self, size: int, settings: Any) -> None:
         super().__init__()
@@ -134,8 +136,18 @@ class TableModel(LightningModule):
 
     def predict(self, a: Any, b: Any) -> Tensor:
         """The index of a ∘ b, for indices of symbols that broadcast against each other."""
+        for given in (a, b):
+            indices = np.asarray(given.cpu() if isinstance(given, Tensor) else given)
+            if indices.dtype.kind not in "iu" or ((indices < 0) | (indices >= self.size)).any():
+                raise InputError(f"predict takes indices from 0 to {self.size - 1}; for symbols, use answer(a, b).")
         a, b = torch.broadcast_tensors(*(torch.as_tensor(x, device=self.device).long() for x in (a, b)))
         return self.predictor()(a.flatten(), b.flatten()).view(a.shape)
+
+    def answer(self, a: object, b: object) -> str:
+        """a ∘ b in the table's own symbols."""
+        for unknown in {str(a), str(b)} - set(self.symbols):
+            raise InputError(f"The table has no symbol {unknown!r}; the model's `symbols` lists them.")
+        return self.symbols[self.predict(self.symbols.index(str(a)), self.symbols.index(str(b)))]
 
     def diagnostics(self) -> dict[str, Any]:
         """Further values for the run's curves."""

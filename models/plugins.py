@@ -19,6 +19,11 @@ def import_model(path: str) -> "type[TableModel]":
     """The class at `package.module:Class`. The working directory is searched last, so it shadows nothing."""
     from hypercube_bench.models.base import TableModel
 
+    module, _, name = path.partition(":")
+    if module.endswith(".py"):
+        raise InputError(
+            f"A model is named by its module, not its file: write {Path(module).stem}:{name} in its folder."
+        )
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     try:

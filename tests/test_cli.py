@@ -101,7 +101,7 @@ def test_bad_input_gets_one_line_and_starts_no_work(arguments, cause, cli, tmp_p
         ({}, "[settings.l2]\nepsilon = true", "number"),
         ({}, "[settings.hypercube]\nepsilon = 1", "not among the models"),
         ({}, "oops\n", "line 5"),
-        ({"tasks": ["s3", "add:5003"]}, "", "GB of memory"),
+        ({"tasks": ["s3", "add:5003"]}, "", "TB of memory"),
     ],
 )
 def test_a_bad_sweep_file_gets_one_line_and_starts_no_work(keys, extra, cause, cli, tmp_path):

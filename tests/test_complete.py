@@ -67,6 +67,8 @@ def test_the_command_writes_the_users_symbols_as_text_and_never_over_the_input(c
 def test_a_table_with_nothing_to_learn_from_is_refused():
     with pytest.raises(InputError, match="at least 2"):
         complete(blanked(table("s3"), 0.97))
+    with pytest.raises(InputError, match="--blank"):
+        complete([[1, 2, 3, 0], [2, 1, 0, 3], [3, 0, 1, 2], [0, 3, 2, 1]])
 
 
 ORDER_FOUR = np.array(

@@ -235,3 +235,14 @@ def test_other_values_are_refused(task, cause):
 def test_loading_needs_neither_pandas_nor_torch():
     code = "import sys, hypercube_bench.tasks.load; sys.exit(bool({'pandas', 'torch'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_repeated_label_is_named_and_invents_no_symbol(tmp_path):
+    (tmp_path / "typo.csv").write_text(",a,b,b\na,a,b,c\nb,b,c,a\nb,c,a,b\n")
+    with pytest.raises(InputError, match="repeats 'b'"):
+        load_table(tmp_path / "typo.csv")
+
+
+def test_a_matrix_as_sage_prints_it(tmp_path):
+    (tmp_path / "matrix.txt").write_text("[0 1 2]\n[1 2 0]\n[2 0 1]\n")
+    assert load_table(tmp_path / "matrix.txt").to_json() == load_table("add:3").to_json()

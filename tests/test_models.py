@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import outcome
-from hypercube_bench.benchmark import RunFailed, load_curves, load_model, load_runs, models, table, train
+from hypercube_bench.benchmark import InputError, RunFailed, load_curves, load_model, load_runs, models, table, train
 from hypercube_bench.benchmark.runs.scoring import CellSet
 from hypercube_bench.models.registry import find_model
 from hypercube_bench.tasks.split import split_table
@@ -170,3 +170,13 @@ def test_a_small_loss_is_finished_in_float32_and_resumes_so(tmp_path, monkeypatc
         60: "float32",
         90: "float32",
     }
+
+
+def test_a_loaded_model_answers_in_symbols_and_predicts_in_indices(tmp_path):
+    model = load_model(train(table("s3").cells + 1, fraction=0.9, out=tmp_path).run_dir)
+    assert (model.answer(2, "2"), model.predict(1, 1)) == ("1", 0)
+    for wrong in (6, -1, "1", 0.5):
+        with pytest.raises(InputError, match="indices from 0 to 5"):
+            model.predict(wrong, 0)
+    with pytest.raises(InputError, match="no symbol '0'"):
+        model.answer(0, 1)

@@ -62,8 +62,9 @@ def test_the_manuals_example_installs_and_reaches_the_leaderboard(write_module, 
         tmp_path, "[settings.cp]\nrank = [1, 64]", tasks=["add:23"], models=["cp"], fractions=[0.8], seeds=[0]
     )
     assert sweep(file, "out").failures == []
-    areas = leaderboard("out").overall.set_index("entry")["mean_area"]
-    assert areas["cp rank=64"] > 0.9 > areas["cp rank=1"]
+    best, worst = leaderboard("out").overall.itertuples()
+    assert re.fullmatch(r"cp@\w{6} rank=64", best.entry)
+    assert best.mean_area > 0.9 > worst.mean_area
 
 
 def test_an_edit_to_the_model_or_its_helper_reuses_no_result(write_module):
@@ -80,7 +81,10 @@ def test_an_edit_to_the_model_or_its_helper_reuses_no_result(write_module):
     second = run()
     planned = Run(table("s3"), Entry.of("cp_model:CP", {}), 0.5, 0)
     write_module("cp_model", EXAMPLE.replace("weight_decay=1.0", "weight_decay=2.0"))
-    assert len({first.run_dir, second.run_dir, run().run_dir}) == leaderboard("runs").overall["entry"].nunique() == 3
+    assert len({first.run_dir, second.run_dir, run().run_dir}) == load_runs("runs")["entry"].nunique() == 3
+    with pytest.raises(InputError, match="has changed"):
+        load_model(first.run_dir)
+    assert load_model(first.run_dir, allow_changed_source=True).size == 6
     with pytest.raises(RunFailed, match="source of cp_model:CP changed"):
         execute(planned, Path("runs"), Options())
 
@@ -89,6 +93,7 @@ def test_an_edit_to_the_model_or_its_helper_reuses_no_result(write_module):
     ("name", "source", "cause"),
     [
         ("cp_model:Missing", EXAMPLE, "no attribute 'Missing'"),
+        ("./cp_model.py:CP", EXAMPLE, "write cp_model:CP"),
         ("cp_model:CPSettings", EXAMPLE, "not a subclass"),
         ("cp_model:CP", "import not_installed", "No module named 'not_installed'"),
         ("cp_model:CP", "def broken(:", "SyntaxError"),

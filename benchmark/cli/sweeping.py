@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from hypercube_bench.benchmark.sweeps.launch import SweepResult
     from hypercube_bench.benchmark.sweeps.status import Failure
 
+FAILURES_SHOWN = 5
+
 
 def _disk(byte_count: int) -> str:
     from rich.filesize import decimal
@@ -31,8 +33,10 @@ def _explained(failure: "Failure") -> str:
 def _conclude(out: Path, has_records: bool, failures: list[str]) -> int:
     if has_records:
         print(f"\n{benchmark.leaderboard(out).to_markdown()}", end="", flush=True)
-    for failure in failures:
+    for failure in failures[:FAILURES_SHOWN]:
         print(f"hypercube: {failure}", file=sys.stderr)
+    if len(failures) > FAILURES_SHOWN:
+        print(f"hypercube: and {len(failures) - FAILURES_SHOWN} more; `hypercube status` lists them.", file=sys.stderr)
     return 1 if failures else 0
 
 

@@ -1,5 +1,6 @@
 """Choosing a model on held-out cells, filling the table, and reaching a verdict."""
 
+import itertools
 import time
 from collections.abc import Callable
 from os import PathLike
@@ -26,8 +27,8 @@ ENOUGH_TO_CHOOSE = 100
 STARTS = 3
 # Every model gets the short budget before any gets the long one, since a table that suits one is solved at once.
 BUDGETS = (40, 300)
-# A larger table gets narrow embeddings.
-FULL_UP_TO, NARROW = 128, {"width": 32}
+# A larger table gets narrow embeddings. A band costs more, and needs fewer cells of a large abelian group.
+FULL_UP_TO, NARROW = 128, [{"width": 32}, {"band": 2}]
 
 ASSUMPTION = (
     "assuming that the whole table is an isotope of a group: one fits every given cell, "
@@ -42,10 +43,9 @@ class _Choice(NamedTuple):
 
 
 def _candidates(size: int) -> list[Entry]:
-    shape = {} if size <= FULL_UP_TO else NARROW
-    return [
-        Entry.of(model, shape | {"max_steps": steps}) for steps in BUDGETS for model in ("hypercube", "hypercube-se")
-    ]
+    shapes = [{}] if size <= FULL_UP_TO else NARROW
+    options = itertools.product(BUDGETS, shapes, ("hypercube", "hypercube-se"))
+    return [Entry.of(model, shape | {"max_steps": steps}) for steps, shape, model in options]
 
 
 def _fill(
@@ -101,6 +101,10 @@ def complete(
     table = load_table(task, header=header, blank=blank)
     if table.defined_count < 2:
         raise InputError(f"{table.name} has {table.defined_count} given cells; at least 2 are needed to test a guess.")
+    if table.defined_count == table.cells.size:
+        raise InputError(
+            f"{table.name} has no blank cell; if a token such as 0 marks the blanks, name it with --blank."
+        )
     if out is not None:
         check_destination(table, Path(out), locate(str(task), Path())[0] if isinstance(task, str | Path) else None)
     cells = shuffled_triples(table, seed)

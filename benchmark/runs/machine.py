@@ -8,6 +8,7 @@ from platform import machine, python_version
 from typing import Any
 
 import psutil
+from rich.filesize import decimal
 
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.tasks.errors import InputError
@@ -24,8 +25,8 @@ def memory_needed(run: Run) -> int:
 def check_memory(run: Run, available: int, where: str) -> None:
     if (needed := memory_needed(run)) > available:
         raise InputError(
-            f"{run.entry.label} on {run.table.name} needs about {needed / 1e9:,.1f} GB of memory, but {where} has "
-            f"{available / 1e9:,.1f} GB; {run.entry.settings.smaller()}."
+            f"{run.entry.label} on {run.table.name} needs about {decimal(needed)} of memory, but {where} has "
+            f"{decimal(available)}; {run.entry.settings.smaller() if available > PROCESS_BYTES else 'ask for more'}."
         )
 
 

@@ -93,7 +93,7 @@ def train(
     return TrainResult(**folder.read_result())
 
 
-def load_model(run_dir: str | PathLike[str]) -> "TableModel":
+def load_model(run_dir: str | PathLike[str], *, allow_changed_source: bool = False) -> "TableModel":
     """The trained module of a finished run, on the CPU, ready to `predict`."""
     from safetensors.torch import load_model as load_weights
 
@@ -107,7 +107,13 @@ def load_model(run_dir: str | PathLike[str]) -> "TableModel":
     if record.kind == "complexity":
         name, settings = "hypercube", {"field": folder.read_result()["field"]}
     spec = find_model(name)
+    if spec.source() != record.config.get("source") and not allow_changed_source:
+        raise InputError(
+            f"The source of {name} has changed since this run, so its weights may now give other answers; "
+            "restore the source, or pass allow_changed_source=True."
+        )
     with seeded(0):
         model = spec.load()(record.table.size, spec.settings(settings))
     load_weights(model, folder.weights)
+    model.symbols = folder.read_table().symbols
     return model.eval()

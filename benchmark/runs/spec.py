@@ -51,7 +51,8 @@ class Entry:
     def label(self) -> str:
         changes = self.settings.changes()
         changes.pop("max_steps", None)  # the budget is printed beside every entry
-        return " ".join([self.model, *(f"{key}={value}" for key, value in changes.items())])
+        name = f"{self.model}@{self.source[:6]}" if self.source else self.model
+        return " ".join([name, *(f"{key}={value}" for key, value in changes.items())])
 
     @cached_property
     def lineage(self) -> str:

@@ -85,6 +85,8 @@ def _has_labels(core: Grid, grid: Grid, blanks: Blanks) -> bool:
     tokens = {whole(token) for token in core.counts if token not in blanks}
     if height == width and corner and _has_stray_label_column(core):
         return True
+    if corner in blanks and top == left and len(tokens) < height and not any(label in blanks for label in top):
+        return True  # labels with a repeat, which as cells would need a symbol that never occurs
     if height != width or not (matched or _are_labels(top, blanks) or _are_labels(left, blanks)):
         return False
     closed = matched and not _unknown(core.part(_REST, _REST), top, blanks)

@@ -61,6 +61,8 @@ def _candidates(path: Path) -> list[Candidate]:
     if "\\begin{tabular}" in text and suffix == ".tex":
         raise InputError("LaTeX tables are not read; save the table as CSV.")
     lines = text.split("\n")
+    if re.fullmatch(r"\s*(\[[^][,\n]+\]\s*)+", text):  # a matrix as Sage prints it
+        return delimited_tables([line.strip(" \t[]") for line in lines], suffix)
     ruled = ruled_tables(lines) if "|" in text else []
     return ruled + list_tables(text) or delimited_tables(lines, suffix)
 
