@@ -153,6 +153,10 @@ class TableModel(LightningModule):
         """Further values for the run's curves."""
         return {}
 
+    def keeps_weights(self) -> bool:
+        """False if the present weights are a trial that the next step will take back."""
+        return True
+
     def settle(self) -> None:
         """Called once training ends, for a model whose last update was only a trial."""
 

@@ -31,6 +31,7 @@ SAMPLE_PER_SYMBOL = 36
 class LeastH(HyperCube):
     """`ended` describes each finished start. After `settle`, the embeddings are those of the best one."""
 
+    REACH = math.inf  # a start begins small and has far to go
     multipliers: Tensor
     best: Tensor
 

@@ -22,6 +22,9 @@ LOSS_NOISE = {torch.float32: 1e-6, torch.bfloat16: 1e-4}
 EXACT_FIT = 1e-10
 # bfloat16 leaves a squared error near 10⁻⁵ a cell. Below this loss a cell, that noise would pass for a plateau.
 BFLOAT16_FLOOR = 3e-3
+# On a table this small too few cells average that noise out, so float32 has to confirm a plateau.
+SMALL_TABLE = 32
+HAND_OVER_NOISE = 0.5
 SPECTRUM_QUANTILES = 17
 
 
@@ -30,6 +33,7 @@ class Factorisation(TableModel):
 
     settings: FactorisationSettings
     regulariser: ClassVar = staticmethod(hypercube_regulariser)
+    REACH: ClassVar = 0.5  # of an L-BFGS move
 
     def __init__(self, size: int, settings: FactorisationSettings) -> None:
         super().__init__(size, settings)
@@ -82,7 +86,13 @@ class Factorisation(TableModel):
         settings = self.settings
         if settings.history is None:
             return torch.optim.SGD([self.embeddings], settings.learning_rate, settings.momentum or 0)
-        return LBFGS(self.embeddings, settings.learning_rate, settings.history, lambda: LOSS_NOISE[self.product_dtype])
+        return LBFGS(
+            self.embeddings,
+            settings.learning_rate,
+            settings.history,
+            lambda: LOSS_NOISE[self.product_dtype],
+            self.REACH,
+        )
 
     @property
     def lbfgs(self) -> LBFGS | None:
@@ -122,12 +132,20 @@ class Factorisation(TableModel):
         self.last_regulariser = self.regulariser(self.layout, self.stack, self.product_dtype, gradient)
         return gradient
 
+    def _hand_over(self) -> Tensor:
+        """The first evaluation after the warm sweeps. They leave some directions empty, which would be a saddle."""
+        noise = torch.randn(
+            self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(self._seed + 1)
+        )
+        self.stack.add_(noise.to(self.device), alpha=HAND_OVER_NOISE / self.stack.shape[2] ** 0.5)
+        return self.evaluate()
+
     def training_step(self, _: Any) -> dict[str, Tensor]:
         optimiser: Any = self.optimizers()
         if self.global_step < (self.settings.warm_sweeps or 0):
             optimiser.step(lambda: self._alternation.sweep(self.stack, self._regulariser_gradient, self.summed))
             return {}
-        optimiser.step(self.evaluate)
+        optimiser.step(self._hand_over if 0 < self.global_step == self.settings.warm_sweeps else self.evaluate)
         self.embeddings.grad = None
         loss = self.lbfgs.accepted_loss if self.lbfgs else self.last_loss.item()
         self.review(loss)
@@ -167,15 +185,21 @@ class Factorisation(TableModel):
             if level or len(best) >= settings.stage_steps:
                 self.stage += 1
                 self.objective_changed()
+        elif level and self.can_refine and self.size <= SMALL_TABLE:
+            self.refine()
         elif level:
             self.stop_reason = "plateau"
 
+    def keeps_weights(self) -> bool:
+        if not self.lbfgs:
+            return True
+        error = self.summed(self.product(self.product_dtype).squared_error(self._tiles, self._cells[:, 2]))
+        trial = error + self.epsilon * self.regulariser(self.layout, self.stack, self.product_dtype)
+        return self.lbfgs.would_accept(trial.item())
+
     def settle(self) -> None:
-        if self.lbfgs:
-            error = self.summed(self.product(self.product_dtype).squared_error(self._tiles, self._cells[:, 2]))
-            trial = error + self.epsilon * self.regulariser(self.layout, self.stack, self.product_dtype)
-            if not trial <= self.lbfgs.accepted_loss:
-                self.lbfgs.retreat()
+        if self.lbfgs and not self.keeps_weights():
+            self.lbfgs.retreat()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["stop_rule"] = (self.stage, self.best_losses, self.refined)

@@ -12,12 +12,20 @@ class LBFGS(torch.optim.Optimizer):
     """Takes the full quasi-Newton step, and backtracks only if the next evaluation shows that the loss rose.
 
     The history is one matrix, and the two-loop recursion runs on its dot products, so a step reads it twice.
-    `noise` gives the relative rise in the loss that rounding alone could explain.
+    `noise` gives the relative rise in the loss that rounding alone could explain. No move is longer than `reach`
+    times the point's own length, since near a saddle the curvature can ask for any length at all.
     """
 
-    def __init__(self, parameter: nn.Parameter, first_step: float, history: int, noise: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        parameter: nn.Parameter,
+        first_step: float,
+        history: int,
+        noise: Callable[[], float],
+        reach: float = math.inf,
+    ) -> None:
         super().__init__([parameter], {"lr": first_step})
-        self.parameter, self.history, self.noise = parameter, history, noise
+        self.parameter, self.history, self.noise, self.reach = parameter, history, noise, reach
 
     @property
     def memory(self) -> dict[str, Any]:
@@ -27,6 +35,9 @@ class LBFGS(torch.optim.Optimizer):
     def accepted_loss(self) -> float:
         """The loss at the last point that was evaluated and kept."""
         return self.memory.get("loss", math.inf)
+
+    def would_accept(self, loss: float) -> bool:
+        return loss <= self.accepted_loss * (1 + self.noise())
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Tensor | None]) -> Tensor | None:  # type: ignore[override]
@@ -39,7 +50,7 @@ class LBFGS(torch.optim.Optimizer):
             memory.update(self._empty_memory(gradient))
         if math.isinf(self.accepted_loss) and not math.isfinite(value):
             raise FloatingPointError("the loss is not finite at the start")
-        if value <= self.accepted_loss * (1 + self.noise()):
+        if self.would_accept(value):
             self._accept(value, gradient)
         else:
             # The minimum of the parabola through the two losses and the slope, kept within safe bounds.
@@ -106,7 +117,10 @@ class LBFGS(torch.optim.Optimizer):
         if not slope < 0:
             memory["ages"] = []
             slope = torch.dot(torch.mul(gradient, -memory["scale"], out=move), gradient).item()
-        memory["point"].copy_(self.parameter.view(-1))
+        point = memory["point"].copy_(self.parameter.view(-1))
+        if self.reach < math.inf and (excess := (move @ move / (point @ point)).sqrt().item() / self.reach) > 1:
+            move.div_(excess)
+            slope /= excess
         memory.update(gradient=gradient, loss=loss, slope=slope, gradient_dots=dots)
 
     def _remember(self, gradient: Tensor) -> int | None:

@@ -59,6 +59,7 @@ def known_models() -> dict[str, ModelSpec]:
 
 
 def find_model(name: str) -> ModelSpec:
+    name = str(name)
     if ":" in name:
         return ModelSpec(name, "plug-in", name)
     known = BUILT_IN if name in BUILT_IN else known_models()

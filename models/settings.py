@@ -126,6 +126,9 @@ class FactorisationSettings(Settings):
                 raise ValueError(f"the {recipe} recipe has no {key}")
         if defaults.get("warm_sweeps") and (given.get("width"), given.get("band")) != (None, None):
             defaults["warm_sweeps"] = NARROW_WARM_SWEEPS
+        # Warm sweeps find the answers sooner, but more often end with the wrong multiplicities.
+        if defaults.get("warm_sweeps") and str(given.get("exact_recovery")).lower() in ("true", "1", "yes", "on"):
+            defaults["warm_sweeps"] = 0
         return defaults | {key: value for key, value in given.items() if value is not None}
 
     @model_validator(mode="after")
@@ -138,10 +141,11 @@ class FactorisationSettings(Settings):
 
     def changes(self) -> dict[str, Any]:
         leading = {"recipe": None if self.recipe == "fast" else self.recipe, "width": self.width, "band": self.band}
+        leading["exact_recovery"] = self.exact_recovery or None
         return {key: value for key, value in leading.items() if value is not None} | super().changes()
 
     def _defaults(self) -> Self:
-        return type(self)(recipe=self.recipe, width=self.width, band=self.band)
+        return type(self)(recipe=self.recipe, width=self.width, band=self.band, exact_recovery=self.exact_recovery)
 
     @property
     def precision_needed(self) -> str:

@@ -72,6 +72,8 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         ("train s3 --band 1 --width 2", "not both"),
         ("train add:5003", "--width 32 or --band 2"),
         ("train s3 --sead 1", "--sead"),
+        (f"train s3 --out {os.devnull}/runs", "not a folder"),
+        (f"sweep demo --dry-run --out {os.devnull}", "not a folder"),
         ("sweep nothing", "demo"),
         ("leaderboard nowhere", "no folder"),
         ("leaderboard .", "no finished"),

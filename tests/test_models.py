@@ -180,3 +180,17 @@ def test_a_loaded_model_answers_in_symbols_and_predicts_in_indices(tmp_path):
             model.predict(wrong, 0)
     with pytest.raises(InputError, match="no symbol '0'"):
         model.answer(0, 1)
+
+
+def test_a_trial_step_that_is_taken_back_reaches_no_milestone(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypercube_bench.models.factorisation.Factorisation.REACH", float("inf"))
+    for steps in range(1, 9):
+        result = train("s3", "hypercube-se", 0.7, 2, max_steps=steps, settings={"precision": "float32"}, out=tmp_path)
+        assert result.steps_to_100 != steps or result.test_accuracy == 1
+        assert result.recovery_error < 2
+
+
+@pytest.mark.parametrize("task", ["s3", "add:23"])
+def test_the_default_run_ends_at_the_loss_of_the_paper_recipe(task, tmp_path):
+    fast, paper = (train(task, fraction=0.8, recipe=recipe, out=tmp_path) for recipe in ("fast", "paper"))
+    assert fast.recovery_error == pytest.approx(paper.recovery_error, rel=0.02)

@@ -22,7 +22,9 @@ Task = Annotated[str, Parameter(help='A name from `hypercube tasks`, a formula s
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON, and nothing else, on standard output.")]
 Assignments = Annotated[
     list[str] | None,
-    Parameter(name="--set", consume_multiple=True, help="Settings as KEY=VALUE; `hypercube models NAME` lists them."),
+    Parameter(
+        name="--set", consume_multiple=True, help="Settings as KEY=VALUE; `hypercube models NAME` lists a model's."
+    ),
 ]
 
 

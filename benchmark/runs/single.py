@@ -12,7 +12,7 @@ from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.records import TrainResult
 from hypercube_bench.benchmark.runs.spec import Entry, Run
 from hypercube_bench.benchmark.runs.spread import ALONE, Spread
-from hypercube_bench.benchmark.runs.store import RunFolder
+from hypercube_bench.benchmark.runs.store import RunFolder, output_folder
 from hypercube_bench.benchmark.tracking.mirror import mirrored
 from hypercube_bench.benchmark.tracking.target import Tracking, choose_tracking
 from hypercube_bench.models.registry import find_model
@@ -53,6 +53,8 @@ def run_here(run: Run, out: Path, tracking: Tracking | None, spread: Spread = AL
 
 def merge_settings(settings: dict[str, Any] | None, **named: Any) -> dict[str, Any]:
     """The general settings together with those that have an argument of their own."""
+    if not isinstance(settings, dict | None):
+        raise InputError(f"settings must be a dictionary, such as {{'epsilon': 0.05}}; got {settings!r}.")
     merged = dict(settings or {})
     for key, value in named.items():
         if value is not None and str(merged.setdefault(key, value)) != str(value):
@@ -89,7 +91,7 @@ def train(
         settings, recipe=recipe, max_steps=max_steps, width=width, band=band, exact_recovery=exact_recovery or None
     )
     run = Run(load_table(task), Entry.of(model, given, stop_when_solved), float(fraction), check_seed(seed))
-    folder = run_here(run, Path(out), choose_tracking(wandb, wandb_entity), Spread(devices, nodes))
+    folder = run_here(run, output_folder(out), choose_tracking(wandb, wandb_entity), Spread(devices, nodes))
     return TrainResult(**folder.read_result())
 
 

@@ -22,6 +22,14 @@ RECORD, FAILURE = "record.json", "failure.json"
 WEIGHTS, CHECKPOINT, LOCK = "weights.safetensors", "checkpoint.ckpt", ".lock"
 
 
+def output_folder(out: str | os.PathLike[str]) -> Path:
+    """`out` as a path, once it is known that runs can be written there."""
+    nearest = next(path for path in (Path(out), *Path(out).absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"Cannot keep runs in {out}: {nearest} is a file, not a folder.")
+    return Path(out)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write. It becomes `path` once it is whole and on the disk."""

@@ -76,11 +76,11 @@ class Monitor(Observer):
             return None
         predict = model.predictor()
         try:
-            if solving:
-                errors = self.test.errors(predict, self.test.total // 100 if state["steps_to_99"] is None else 0)
-                self.reach(step, self.seconds(), None, errors)
-            if fitting:
-                self.reach(step, self.seconds(), self.train.errors(predict, 0), None)
+            allowed = self.test.total // 100 if state["steps_to_99"] is None else 0
+            test_errors, seconds = self.test.errors(predict, allowed) if solving else None, self.seconds()
+            train_errors = self.train.errors(predict, 0) if fitting else None
+            if (train_errors, test_errors) != (None, None) and model.keeps_weights():
+                self.reach(step, seconds, train_errors, test_errors)
             if plotting:
                 self.add_point(model, step, self.seconds(), *self._sample_accuracies(predict))
         except FloatingPointError:

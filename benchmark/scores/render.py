@@ -36,7 +36,7 @@ def _notes(board: "Leaderboard") -> list[str]:
     )
     notes = [
         f"Area: test accuracy of the final model, averaged by trapezoids over the training fractions {fractions}.",
-        "99% from: the least fraction at which the median seed reaches 99%.",
+        "99% from: the least fraction at which the median seed's final model has 99%.",
         "Recovery error: the median ‖T − D‖ / ‖D‖ at the largest fraction.",
     ]
     notes = notes if len(board.by_task) else []

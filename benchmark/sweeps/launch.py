@@ -9,7 +9,7 @@ from hypercube_bench.benchmark.runs.machine import Machine
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.benchmark.runs.spread import Spread
-from hypercube_bench.benchmark.runs.store import Survey
+from hypercube_bench.benchmark.runs.store import Survey, output_folder
 from hypercube_bench.benchmark.sweeps.balance import estimated_seconds
 from hypercube_bench.benchmark.sweeps.definition import Sweep, load_sweep
 from hypercube_bench.benchmark.sweeps.manifest import write_manifest
@@ -34,7 +34,7 @@ class SweepResult:
 
 
 def sweep_folder(sweep: Sweep, out: str | PathLike[str] | None) -> Path:
-    return Path("runs", sweep.name) if out is None else Path(out)
+    return output_folder(Path("runs", sweep.name) if out is None else out)
 
 
 def missing_runs(sweep: Sweep, survey: Survey) -> list[Run]:
