@@ -20,9 +20,7 @@ from hypercube_bench.models.settings import FactorisationSettings, HyperCubeSett
 LOSS_NOISE = {torch.float32: 1e-6, torch.bfloat16: 1e-4}
 # With ε = 0 the loss never levels off in relative terms; this error a cell is an exact fit in float32.
 EXACT_FIT = 1e-10
-# bfloat16 leaves a squared error near 10⁻⁵ a cell. Below this loss a cell, that noise would pass for a plateau.
-BFLOAT16_FLOOR = 3e-3
-# On a table this small too few cells average that noise out, so float32 has to confirm a plateau.
+# On a table this small too few cells average bfloat16's noise out, so float32 has to confirm a plateau.
 SMALL_TABLE = 32
 HAND_OVER_NOISE = 0.5
 SPECTRUM_QUANTILES = 17
@@ -34,6 +32,8 @@ class Factorisation(TableModel):
     settings: FactorisationSettings
     regulariser: ClassVar = staticmethod(hypercube_regulariser)
     REACH: ClassVar = 0.5  # of an L-BFGS move
+    # bfloat16 leaves a squared error near 10⁻⁵ a cell. Below this loss a cell, that noise would pass for a plateau.
+    BFLOAT16_FLOOR: ClassVar = 3e-3
 
     def __init__(self, size: int, settings: FactorisationSettings) -> None:
         super().__init__(size, settings)
@@ -172,7 +172,7 @@ class Factorisation(TableModel):
         settings, best = self.settings, self.best_losses
         if not math.isfinite(loss):
             raise FloatingPointError("the loss is not finite")
-        if loss < BFLOAT16_FLOOR * len(self.training_cells) and self.can_refine:
+        if loss < self.BFLOAT16_FLOOR * len(self.training_cells) and self.can_refine:
             self.refine()
             return
         best.append(min([loss, *best[-1:]]))
@@ -241,3 +241,4 @@ class L2Factorisation(Factorisation):
 
     settings_class = L2Settings
     regulariser: ClassVar = staticmethod(l2_regulariser)
+    BFLOAT16_FLOOR: ClassVar = 0.04  # its pull is far weaker than H's, so the noise drowns it sooner

@@ -187,7 +187,7 @@ class SharedSettings(FactorisationSettings):
 
 
 class L2Settings(FactorisationSettings):
-    TUNED: ClassVar = {"fast": {"epsilon": 0.1}, "paper": {"epsilon": 1.5}}
+    TUNED: ClassVar = {"fast": {"epsilon": 0.03}, "paper": {"epsilon": 1.5}}
 
 
 class ComplexitySettings(Settings):
