@@ -52,7 +52,7 @@ SelectTypeParameters=CR_Core
 GresTypes=gpu
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
-ReturnToService=2
+ReturnToService=1
 MaxArraySize=4
 NodeName=DEFAULT CPUs=8 RealMemory=16000 Gres=gpu:2
 NodeName=n1 NodeHostname={host} NodeAddr={address} Port={ports[1]}

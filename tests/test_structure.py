@@ -181,7 +181,7 @@ def test_a_sweep_file_spreads_starts_and_they_are_tabulated(cli, tmp_path):
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_on_s3_hypercube_recovers_d_with_unitary_factors_and_l2_does_not(recipe, tmp_path):
     ours, l2 = (train("s3", m, 0.8, recipe=recipe, exact_recovery=True, out=tmp_path) for m in ("hypercube", "l2"))
-    assert ours.recovery_error < 0.01 < 0.1 < l2.recovery_error
+    assert ours.recovery_error < 0.001 < 0.05 < l2.recovery_error
     assert load_curves(ours.run_dir)["epsilon"].iloc[-1] == load_curves(l2.run_dir)["epsilon"].iloc[-1] == 0
     unitary, low_rank = analyze(ours.run_dir), analyze(l2.run_dir)
     assert unitary.singular_values == pytest.approx({"min": 1, "median": 1, "max": 1}, abs=0.02)
