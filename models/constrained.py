@@ -39,7 +39,7 @@ class LeastH(HyperCube):
         self, size: int, cells: Tensor, seed: int, search: ComplexitySettings, latin: bool, isotope: bool
     ) -> None:
         super().__init__(size, search.factorisation(size, latin))
-        self.search, self.is_latin, self.is_isotope, self.first_seed = search, latin, isotope, seed
+        self.search, self.is_latin, self.is_isotope = search, latin, isotope
         self.set_training_cells(cells, seed)
         self.register_buffer("multipliers", self.stack.new_zeros(len(cells), size), persistent=False)
         self.register_buffer("best", torch.zeros_like(self.embeddings), persistent=False)
@@ -47,9 +47,8 @@ class LeastH(HyperCube):
         self._begin_start()
 
     def _begin_start(self, given: Tensor | None = None) -> None:
-        seed = int(np.random.SeedSequence([self.first_seed, len(self.ended)]).generate_state(1)[0])
-        entries = torch.randn(self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(seed))
-        self.stack.copy_(entries * (INITIAL_SCALE / self.size**0.5) if given is None else given)
+        seed = int(np.random.SeedSequence([self._seed, len(self.ended)]).generate_state(1)[0])
+        self.stack.copy_(self._noise(seed) * (INITIAL_SCALE / self.size**0.5) if given is None else given)
         total = len(self.training_cells)
         cells = min(total, SAMPLE_PER_SYMBOL * self.size) if self.is_isotope else total
         epsilon = self.search.epsilon * EPSILON_CYCLE[len(self.ended) % len(EPSILON_CYCLE)] * cells / self.size**2

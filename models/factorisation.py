@@ -132,11 +132,13 @@ class Factorisation(TableModel):
         self.last_regulariser = self.regulariser(self.layout, self.stack, self.product_dtype, gradient)
         return gradient
 
+    def _noise(self, seed: int) -> Tensor:
+        """Standard normal entries in the stack's shape. Drawn on the CPU, so that every device gets the same."""
+        return torch.randn(self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(seed))
+
     def _hand_over(self) -> Tensor:
         """The first evaluation after the warm sweeps. They leave some directions empty, which would be a saddle."""
-        noise = torch.randn(
-            self.stack.shape, dtype=self.stack.dtype, generator=torch.Generator().manual_seed(self._seed + 1)
-        )
+        noise = self._noise(self._seed + 1)
         self.stack.add_(noise.to(self.device), alpha=HAND_OVER_NOISE / self.stack.shape[2] ** 0.5)
         return self.evaluate()
 

@@ -132,7 +132,7 @@ def test_jobs_get_equal_work_not_equal_counts(tmp_path):
 def test_a_job_sees_progress_in_checkpoints_and_giving_up_spares_finished_runs(tmp_path):
     grid = load_sweep(sweep_file(tmp_path))
     write_manifest(grid, tmp_path)
-    share = Share(sweep="grid", runs=grid.runs, out=tmp_path, options=Options(keep_weights=False), threads=1)
+    share = Share(runs=grid.runs, out=tmp_path, options=Options(keep_weights=False), threads=1)
     job, folder = Job(share, {run.path: 0 for run in grid.runs}, cpus=1), RunFolder(tmp_path / grid.runs[0].path)
     marks = [job.progress()]
     folder.path.mkdir(parents=True)

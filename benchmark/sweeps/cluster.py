@@ -153,7 +153,6 @@ def submit(
             result.already_done, result.already_queued = result.runs - len(missing), len(missing) - len(wanted)
             for group, runs in by_spread(wanted, spread).items():
                 share = Share(
-                    sweep=grid.name,
                     runs=runs,
                     out=folder.resolve(),
                     options=options,

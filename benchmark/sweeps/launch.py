@@ -101,9 +101,7 @@ def sweep(
         result.disk_bytes += disk_needed(runs, grid.keep_weights, at_once)
         # The costliest come first, so that the workers end together.
         runs.sort(key=estimated_seconds, reverse=True)
-        share = Share(
-            sweep=grid.name, runs=runs, out=folder, options=options, threads=each, workers=at_once, spread=group
-        )
+        share = Share(runs=runs, out=folder, options=options, threads=each, workers=at_once, spread=group)
         shares.append((share, machine))
     tracking = choose_tracking(wandb, wandb_entity, group=grid.name)
     if not dry_run:

@@ -23,7 +23,6 @@ Finish = Callable[[Run, str | None], None]
 class Share:
     """It is pickled into a cluster's jobs, so it must hold no secret."""
 
-    sweep: str
     runs: list[Run]
     out: Path
     options: Options
