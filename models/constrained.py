@@ -24,6 +24,8 @@ INITIAL_SCALE, EPSILON_CYCLE = 0.3, (1, 4, 1 / 4)
 MIN_EPSILON = 1e-4
 # bfloat16 cannot resolve a residual much below this.
 ROUGH_RESIDUAL = 0.02
+# H at T ≠ D bounds nothing, so a start spends its last steps on the fit alone, in float32.
+LANDING_STEPS = 40
 # A group's isotope is pinned down by this many cells a symbol, so a start may begin on those alone.
 SAMPLE_PER_SYMBOL = 36
 
@@ -105,22 +107,30 @@ class LeastH(HyperCube):
         before, progress["residual"] = progress["residual"] or math.inf, residual
         slope = self._relative_to_h(self.trainer.optimizers[0].state[self.embeddings]["gradient"])
         at_floor = self.search.stop_at_floor and reaches_floor(h, self.is_latin)
-        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or slope <= self.search.tolerance):
+        stationary = slope <= self.search.tolerance
+        landing = progress["steps"] >= self.search.max_steps - LANDING_STEPS
+        if residual <= 0.9 * CONVERGED_RESIDUAL and (at_floor or stationary or landing):
             if len(cells) == len(self.training_cells):
-                return "floor" if at_floor else "stationary"
+                return "floor" if at_floor else "stationary" if stationary else "max_steps"
             # The sample's multipliers, with zeros for the other cells, are multipliers for the whole table.
             progress.update(cells=len(self.training_cells), residual=None)
             self.forget_tiles()
             return self._end_round()
         self.multipliers[: len(cells)] += errors
         stalled = residual > max(0.8 * before, 0.9 * CONVERGED_RESIDUAL)
-        if self.can_refine and residual < ROUGH_RESIDUAL * (3 if residual > 0.95 * before else 1):
+        if landing:
+            self.refine()
+            self._tighten(8)
+        elif self.can_refine and residual < ROUGH_RESIDUAL * (3 if residual > 0.95 * before else 1):
             self.refine()
         # A smaller ε tightens the fit but slows H's descent, so it waits until the fit is what lags.
         elif stalled and slope < min(0.02 if self.is_isotope else 0.3, 3 * residual) and self.epsilon > MIN_EPSILON:
-            progress["epsilon"] /= 2
-            self.multipliers /= 2
+            self._tighten(2)
         return None
+
+    def _tighten(self, factor: float) -> None:
+        self.progress["epsilon"] /= factor
+        self.multipliers /= factor
 
     def _relative_to_h(self, gradient: Tensor) -> float:
         """The size of the Lagrangian's gradient over that of its H term: 0 at a stationary point."""
