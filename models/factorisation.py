@@ -70,7 +70,7 @@ class Factorisation(TableModel):
 
     @property
     def epsilon(self) -> float:
-        return self.settings.epsilon * self.settings.RECOVERY_STAGES[self.stage]
+        return self.settings.epsilon * self.settings.recovery_stages[self.stage]
 
     def product(self, dtype: torch.dtype) -> Product:
         return Product(self.layout, self.stack, dtype)

@@ -44,8 +44,8 @@ class Settings(BaseModel):
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the defaults: they name a leaderboard entry."""
-        defaults = self._defaults().model_dump(mode="json")
-        return {key: value for key, value in self.model_dump(mode="json").items() if value != defaults[key]}
+        defaults, shown = self._defaults(), self.model_dump(mode="json")
+        return {key: shown.get(key, value) for key, value in self if value != getattr(defaults, key)}
 
     def _defaults(self) -> Self:
         return type(self)()
@@ -97,8 +97,6 @@ class FactorisationSettings(Settings):
     }
     TUNED: ClassVar[dict[str, dict[str, Any]]]
     SHARED: ClassVar[bool] = False
-    # Exact recovery multiplies ε by each of these in turn.
-    RECOVERY_STAGES: ClassVar[tuple[float, ...]] = (1, 1 / 4, 1 / 16, 1 / 64, 0)
 
     recipe: Literal["fast", "paper"] = "fast"
     field: Literal["real", "complex"] = "real"
@@ -110,6 +108,8 @@ class FactorisationSettings(Settings):
     patience: Count = 1
     tolerance: NonNegative = 0
     exact_recovery: bool = False
+    # Most runs have no use for this, so it enters an id only where it is set.
+    drop_at_once: bool = Field(default=False, exclude_if=lambda value: not value)
     width: Count | None = None
     band: Whole | None = None
     score_every: Count = 1
@@ -126,15 +126,17 @@ class FactorisationSettings(Settings):
                 raise ValueError(f"the {recipe} recipe has no {key}")
         if defaults.get("warm_sweeps") and (given.get("width"), given.get("band")) != (None, None):
             defaults["warm_sweeps"] = NARROW_WARM_SWEEPS
-        # Warm sweeps find the answers sooner, but more often end with the wrong multiplicities.
-        if defaults.get("warm_sweeps") and str(given.get("exact_recovery")).lower() in ("true", "1", "yes", "on"):
-            defaults["warm_sweeps"] = 0
+        if str(given.get("exact_recovery")).lower() in ("true", "1", "yes", "on"):
+            # Warm sweeps find the answers sooner, but more often end with the wrong multiplicities.
+            defaults |= {"warm_sweeps": 0} if recipe == "fast" else {"drop_at_once": True}
         return defaults | {key: value for key, value in given.items() if value is not None}
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.width is not None and self.band is not None:
             raise ValueError("choose width or band, not both")
+        if self.drop_at_once and not self.exact_recovery:
+            raise ValueError("drop_at_once needs exact_recovery")
         if self.SHARED and self.warm_sweeps:
             raise ValueError("warm_sweeps updates A, B and C in turn, so shared embeddings cannot use it")
         return self
@@ -153,9 +155,14 @@ class FactorisationSettings(Settings):
         return "float32" if self.exact_recovery and self.precision == "auto" else self.precision
 
     @property
+    def recovery_stages(self) -> tuple[float, ...]:
+        """Exact recovery multiplies ε by each of these in turn."""
+        return (1, 0) if self.drop_at_once else (1, 1 / 4, 1 / 16, 1 / 64, 0)
+
+    @property
     def stage_steps(self) -> int:
         """The most that exact recovery spends on one ε. Not tied to max_steps, so a longer run extends a shorter."""
-        return self.RECIPES[self.recipe]["max_steps"] // len(self.RECOVERY_STAGES)
+        return self.RECIPES[self.recipe]["max_steps"] // len(self.recovery_stages)
 
     def check(self, size: int) -> None:
         if self.band is not None and 2 * self.band + 1 > size:
