@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from hypercube_bench.benchmark.completion.fill import complete
     from hypercube_bench.benchmark.errors import RunFailed
     from hypercube_bench.benchmark.listing import models, tasks
+    from hypercube_bench.benchmark.reporting.build import report
+    from hypercube_bench.benchmark.runs.packing import pack
     from hypercube_bench.benchmark.runs.single import load_model, train
     from hypercube_bench.benchmark.scores.frames import load_complexities, load_curves, load_runs, load_starts
     from hypercube_bench.benchmark.scores.ranking import leaderboard
@@ -34,6 +36,8 @@ __all__ = [
     "load_runs",
     "load_starts",
     "models",
+    "pack",
+    "report",
     "speed",
     "status",
     "submit",
@@ -57,6 +61,8 @@ _HOMES = {
     "load_model": "benchmark.runs.single:load_model",
     "load_runs": "benchmark.scores.frames:load_runs",
     "models": "benchmark.listing:models",
+    "pack": "benchmark.runs.packing:pack",
+    "report": "benchmark.reporting.build:report",
     "speed": "benchmark.timing.headline:speed",
     "cancel": "benchmark.sweeps.status:cancel",
     "status": "benchmark.sweeps.status:status",

@@ -11,6 +11,7 @@ from hypercube_bench.tasks.facts import Cells, principal_loop
 
 # Unrelated unitary matrices lie √2 apart. Matrices this close are taken to be equal but for training's noise.
 SAME = 0.3
+BLOCK_DRAWS = 8
 
 
 class Synchronised(NamedTuple):
@@ -55,3 +56,22 @@ def synchronise(factors: Factors, latin: Cells) -> Synchronised:
     return Synchronised(
         rho, e, int(latin[e, e]), relation, errors[relation] if relation else min(errors.values()), error
     )
+
+
+def block_form(factors: Factors, cells: Cells) -> Tensor:
+    """A_e†A_a for each a, in a basis that shows whatever blocks they share. Any small table will do.
+
+    The basis is that of a Hermitian matrix that nearly commutes with them all. Real factors keep real blocks.
+    """
+    a = normalised(factors[0])
+    rho, eye = a[_pivot(cells)].mH @ a, torch.eye(a.shape[-1], dtype=a.dtype)
+    commutators = torch.stack([torch.kron(x, eye) - torch.kron(eye, x.T.contiguous()) for x in rho])
+    defects, directions = torch.linalg.eigh((commutators.mH @ commutators).mean(0))
+    commutant = directions[:, defects < SAME**2]
+    mixtures = torch.randn(BLOCK_DRAWS, commutant.shape[1], dtype=a.dtype, generator=torch.Generator().manual_seed(0))
+    commuting = (mixtures @ commutant.T).view(-1, 1, *eye.shape)
+    bases = torch.linalg.eigh(commuting + commuting.mH).eigenvectors
+    # Where two eigenvalues nearly meet, noise mixes their blocks; the sparsest draw has the least of that.
+    blocks = min(bases.mH @ rho @ bases, key=lambda form: form.abs().sum().item())
+    order = (blocks.abs().amax(0) > SAME).sum(1).argsort(stable=True)
+    return blocks[:, order][:, :, order]

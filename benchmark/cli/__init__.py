@@ -33,6 +33,8 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     sweeping.status,
     sweeping.cancel,
     results.leaderboard,
+    results.report,
+    results.pack,
     tracking.sync,
     structure.starts,
     results.speed,

@@ -3,21 +3,47 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from hypercube_bench import benchmark
 from hypercube_bench.benchmark.cli.common import AsJson
 
+Folders = Annotated[list[Path], Parameter(name="DIR", help="One or more folders of runs, each searched at any depth.")]
+Fraction = Annotated[
+    float | None,
+    Parameter(help="Give the time to 99% at this training fraction; by default at each task's nearest to 0.5."),
+]
 
-def leaderboard(folder: Path, /, *, format: Literal["md", "csv"] = "md") -> None:
-    """Rank the runs stored in a folder.
+
+def leaderboard(
+    folders: Folders, /, *, format: Literal["md", "csv", "latex", "json"] = "md", fraction: Fraction = None
+) -> None:
+    """Rank the runs stored in one or more folders.
 
     Args:
-        folder: Searched at any depth.
-        format: Markdown tables, or one CSV row for each task and entry.
+        format: Markdown or LaTeX tables, one CSV row for each task and entry, or all of it as JSON.
     """
-    board = benchmark.leaderboard(folder)
-    print(board.to_markdown() if format == "md" else board.to_csv(), end="")
+    print(benchmark.leaderboard(*folders, fraction=fraction).to_text(format), end="")
+
+
+def report(folders: Folders, /, *, out: Path = Path("report"), fraction: Fraction = None) -> None:
+    """Write the leaderboard and its figures as one HTML page, and each figure as PNG and PDF.
+
+    Args:
+        out: The folder for report.html and figures.
+    """
+    print(benchmark.report(*folders, out=out, fraction=fraction).page)
+
+
+def pack(folders: Folders, /, *, out: Path) -> None:
+    """Copy runs into one compact file, to commit or share: thinned curves and no weights.
+
+    Args:
+        out: The folder for records.jsonl. Runs that it already holds are kept.
+    """
+    print(benchmark.pack(*folders, out=out))
 
 
 def speed(*cases: str, as_json: AsJson = False) -> None:

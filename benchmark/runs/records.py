@@ -1,11 +1,12 @@
 """What a run leaves behind. Reading it needs neither torch nor the code that wrote it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from hypercube_bench.tasks.errors import InputError, explain
+from hypercube_bench.tasks.table import Table
 
 FORMAT_VERSION = 1
 
@@ -14,6 +15,10 @@ class TableFacts(BaseModel):
     sha256: str
     size: int
     defined_cells: int
+
+    @classmethod
+    def of(cls, table: Table) -> "TableFacts":
+        return cls(sha256=table.digest, size=table.size, defined_cells=table.defined_count)
 
 
 class Record(BaseModel):
@@ -86,10 +91,19 @@ class ComplexityResult(BaseModel):
     run_dir: Path
 
 
-def read_record(path: Path) -> Record:
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def parse_record(schema: type[AnyRecord], text: bytes | str, place: object) -> AnyRecord:
     try:
-        return Record.model_validate_json(path.read_bytes())
+        return schema.model_validate_json(text)
     except ValidationError as error:
         if any(found["loc"] == ("format_version",) for found in error.errors()):
-            raise InputError(f"{path} is newer than record format {FORMAT_VERSION}; upgrade hypercube-bench.") from None
-        raise InputError(f"{path} is damaged; delete it to run it again. {explain(error, Record)}") from None
+            problem = f"is newer than record format {FORMAT_VERSION}; upgrade hypercube-bench."
+        else:
+            problem = f"is damaged; delete it to run it again. {explain(error, schema)}"
+        raise InputError(f"{place} {problem}") from None
+
+
+def read_record(path: Path) -> Record:
+    return parse_record(Record, path.read_bytes(), path)

@@ -16,11 +16,33 @@ from hypercube_bench.tasks.table import Table
 
 # Raise this when a change to training or scoring makes new results incomparable with stored ones.
 PROTOCOL = 1
+PLACE = ("task", "fraction", "seed")
 
 
 def short_hash(value: Any) -> str:
     # Sorted, so that key order cannot change an id.
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_name(words: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.-]+", "_", words).lstrip(".-")
+
+
+def entry_config(config: dict[str, Any]) -> dict[str, Any]:
+    """What two runs must share to be pooled."""
+    return {key: value for key, value in config.items() if key not in PLACE}
+
+
+def _lineage(config: dict[str, Any]) -> str:
+    """A hash of an entry but for its budget: runs that differ only there pass through the same states."""
+    return short_hash(entry_config(config) | {"settings": config["settings"] | {"max_steps": None}})
+
+
+def run_path(config: dict[str, Any], table_digest: str, lineage: str | None = None) -> str:
+    task, fraction, seed = (config[key] for key in PLACE)
+    identity = short_hash([task, table_digest, lineage or _lineage(config), fraction, seed])
+    words = f"{task[:30]}-{config['model'][:30]}-f{fraction:.4g}-s{seed}"
+    return f"{file_name(words)}-{identity}/{config['settings']['max_steps']}-steps"
 
 
 @dataclass(frozen=True)
@@ -31,11 +53,14 @@ class Entry:
     settings: Settings
     stop_when_solved: bool = False
     source: str | None = None  # a plug-in's hash
+    stop_at_99: bool = False
 
     @classmethod
-    def of(cls, model: str, settings: dict[str, Any], stop_when_solved: bool = False) -> "Entry":
+    def of(
+        cls, model: str, settings: dict[str, Any], stop_when_solved: bool = False, stop_at_99: bool = False
+    ) -> "Entry":
         spec = find_model(model)
-        return cls(model, spec.settings(settings), stop_when_solved, spec.source())
+        return cls(model, spec.settings(settings), stop_when_solved, spec.source(), stop_at_99)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -45,7 +70,7 @@ class Entry:
             "model": self.model,
             "settings": self.settings.model_dump(mode="json"),
             "stop_when_solved": self.stop_when_solved,
-        } | ({"source": self.source} if self.source else {})
+        } | {key: value for key, value in (("source", self.source), ("stop_at_99", self.stop_at_99)) if value}
 
     @cached_property
     def label(self) -> str:
@@ -56,8 +81,7 @@ class Entry:
 
     @cached_property
     def lineage(self) -> str:
-        """A hash of all but the budget: runs that differ only there pass through the same states."""
-        return short_hash(self.config | {"settings": self.config["settings"] | {"max_steps": None}})
+        return _lineage(self.config)
 
 
 @dataclass(frozen=True)
@@ -89,9 +113,7 @@ class Run:
     @cached_property
     def path(self) -> str:
         """The run's folder within an output folder. Budgets of one lineage are siblings."""
-        identity = short_hash([self.table.name, self.table.digest, self.entry.lineage, self.fraction, self.seed])
-        words = f"{self.table.name[:30]}-{self.entry.model[:30]}-f{self.fraction:.4g}-s{self.seed}"
-        return f"{re.sub(r'[^A-Za-z0-9.-]+', '_', words).lstrip('.-')}-{identity}/{self.entry.settings.max_steps}-steps"
+        return run_path(self.config, self.table.digest, self.entry.lineage)
 
     @cached_property
     def cost(self) -> Cost:

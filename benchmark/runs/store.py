@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from hypercube_bench.benchmark.runs.packs import PACK, PackedRun, read_pack
 from hypercube_bench.benchmark.runs.records import Record, TableFacts, read_record
 from hypercube_bench.benchmark.runs.spec import Run
 from hypercube_bench.tasks.errors import InputError
@@ -84,6 +85,20 @@ class RunFolder:
     def checkpoint(self) -> Path:
         return self.path / CHECKPOINT
 
+    @property
+    def analysis(self) -> Path:
+        return self.path / "analysis" / "analysis.json"
+
+    @property
+    def picture(self) -> Path:
+        return self.analysis.with_name("picture.json")
+
+    def _packed(self) -> PackedRun | None:
+        """The run's line in its output folder's pack, unless it has a result of its own."""
+        if self.record.exists():
+            return None
+        return read_pack(self.path.parent.parent).get(f"{self.path.parent.name}/{self.path.name}")
+
     def lock(self, wait: bool) -> FileLock:
         """Entering it raises filelock.Timeout if it is held and `wait` is false. A dead holder frees it."""
         self.path.mkdir(parents=True, exist_ok=True)
@@ -106,7 +121,17 @@ class RunFolder:
         write_atomically(self.curves, json.dumps(points, separators=(",", ":")))
 
     def read_curves(self) -> list[dict[str, Any]]:
-        return json.loads(self.curves.read_bytes())
+        packed = self._packed()
+        return packed.points() if packed else json.loads(self.curves.read_bytes())
+
+    def read_analysis(self) -> dict[str, Any] | None:
+        """What `analyze` found, with the picture of a small table; None if it was never called."""
+        if packed := self._packed():
+            return packed.analysis
+        if not self.analysis.exists():
+            return None
+        picture = json.loads(self.picture.read_bytes()) if self.picture.exists() else None
+        return json.loads(self.analysis.read_bytes()) | {"picture": picture}
 
     def write_table(self, table: Table) -> None:
         with replacing(self.table) as partial:
@@ -122,13 +147,15 @@ class RunFolder:
             kind=run.kind,
             label=run.entry.label,
             config=run.config,
-            table=TableFacts(sha256=run.table.digest, size=run.table.size, defined_cells=run.table.defined_count),
+            table=TableFacts.of(run.table),
             finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
             **fields,
         )
         write_atomically(self.failure if record.result is None else self.record, record.model_dump_json(indent=1))
 
     def read_record(self) -> Record:
+        if (packed := self._packed()) and packed.result is not None:
+            return packed
         if not self.record.is_file():
             inside = sorted(found.parent for found in self.path.glob(f"*/{RECORD}"))
             hint = f"did you mean {inside[-1]}?" if inside else "give the run_dir that a finished run printed."
@@ -145,11 +172,14 @@ class Survey:
     def __init__(self, out: Path) -> None:
         self._out = str(out)
         self._begun = set(os.listdir(out)) if out.is_dir() else set()  # noqa: PTH208 (paths cost more than the looks)
+        self._packed = {path for path, run in read_pack(out).items() if run.result is not None}
 
     def _has_begun(self, path: str) -> bool:
         return path.partition("/")[0] in self._begun
 
     def is_done(self, path: str, with_weights: bool) -> bool:
+        if path in self._packed and not with_weights:
+            return True
         return self._has_begun(path) and _is_done(f"{self._out}/{path}", with_weights)
 
     def stamp(self, path: str, name: str) -> int:
@@ -172,10 +202,14 @@ class Survey:
 
 
 def stored_records(folder: Path) -> Iterator[tuple[Path, Record]]:
-    """Each finished or failed run at any depth below `folder`, with its own folder."""
+    """Each finished or failed run at any depth below `folder`, with its own folder. Packed runs come last."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}; give the one that train or sweep wrote to.")
+    packed = []
     for parent, children, files in os.walk(folder):
         children.sort()
+        if PACK in files:
+            packed += [(Path(parent, path), run) for path, run in read_pack(Path(parent)).items()]
         if name := next((name for name in (RECORD, FAILURE) if name in files), None):
             yield Path(parent), read_record(Path(parent, name))
+    yield from (found for found in packed if not RunFolder(found[0]).is_done())

@@ -9,7 +9,7 @@ from pytorch_lightning import Trainer
 from hypercube_bench.benchmark.runs.fitting import Finished, Observer, fit, seeded
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.scoring import CellSet
-from hypercube_bench.benchmark.runs.spec import Run
+from hypercube_bench.benchmark.runs.spec import Entry, Run
 from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.models.base import Scorer, TableModel
 from hypercube_bench.models.registry import find_model
@@ -25,9 +25,9 @@ DIVERGED = 1e3
 class Monitor(Observer):
     """Scores the model as it trains. The model never hears of a test cell, and stops on one only if asked to."""
 
-    def __init__(self, train: torch.Tensor, test: torch.Tensor, stop_when_solved: bool, options: Options) -> None:
+    def __init__(self, train: torch.Tensor, test: torch.Tensor, entry: Entry, options: Options) -> None:
         super().__init__(options.report)
-        self._cells, self.stop_when_solved = (train, test), stop_when_solved
+        self._cells, self.entry = (train, test), entry
         self.state.update(dict.fromkeys(MILESTONES), loss=None, first_loss=None)
 
     def on_fit_start(self, trainer: Trainer, model: Any) -> None:
@@ -86,7 +86,9 @@ class Monitor(Observer):
         except FloatingPointError:
             # A trial step may overflow and be taken back. If it is not, the loss will say so.
             return None
-        return "solved" if self.stop_when_solved and state["steps_to_100"] is not None else None
+        if self.entry.stop_when_solved and state["steps_to_100"] is not None:
+            return "solved"
+        return "reached_99" if self.entry.stop_at_99 and state["steps_to_99"] is not None else None
 
     def conclude(self, model: TableModel) -> dict[str, Any]:
         """Score the final model on every cell."""
@@ -117,7 +119,7 @@ class Monitor(Observer):
 
 def train_model(run: Run, folder: RunFolder, options: Options) -> Finished:
     train, test = map(torch.from_numpy, split_table(run.table, run.fraction, run.seed))
-    monitor = Monitor(train, test, run.entry.stop_when_solved, options)
+    monitor = Monitor(train, test, run.entry, options)
     spec = find_model(run.entry.model)
     if spec.source() != run.entry.source:
         raise RuntimeError(f"the source of {spec.name} changed after this run was planned; start the sweep again")

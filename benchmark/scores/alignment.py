@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from hypercube_bench.benchmark.scores.render import markdown_table, number
+from hypercube_bench.benchmark.scores.render import markdown_table
+from hypercube_bench.benchmark.scores.sheets import number
 from hypercube_bench.tasks.errors import InputError
-from hypercube_bench.tasks.files.escapes import markdown_text, spreadsheet_text
+from hypercube_bench.tasks.files.escapes import spreadsheet_text
 
 # R a cell below this is zero, to the accuracy of a fit.
 ALIGNED = 1e-3
@@ -27,7 +28,7 @@ def _summary(task: str, field: str, starts: pd.DataFrame) -> dict[str, str]:
     aligned = starts["misalignment"].astype(float) < ALIGNED
     stationary = starts[starts["converged"] & ~aligned & (starts["gradient_norm"] <= STATIONARY)]
     return {
-        "Task": markdown_text(task),
+        "Task": task,
         "Field": field,
         "Starts": str(len(starts)),
         "Aligned": str(aligned.sum()),

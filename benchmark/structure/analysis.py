@@ -1,5 +1,6 @@
 """What a factorisation learned."""
 
+import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,25 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
+from hypercube_bench.benchmark.runs.records import Record
 from hypercube_bench.benchmark.runs.single import load_model
 from hypercube_bench.benchmark.runs.store import RunFolder, write_atomically
 from hypercube_bench.benchmark.structure import figures
 from hypercube_bench.models import theory
 from hypercube_bench.models.algebra.regularisers import hypercube_regulariser
-from hypercube_bench.models.basis import SAME, synchronise
+from hypercube_bench.models.basis import SAME, block_form, synchronise
 from hypercube_bench.models.factorisation import Factorisation
 from hypercube_bench.models.floor import CONVERGED_RESIDUAL
 from hypercube_bench.models.irreps import Representation, find_irreps
 from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.facts import is_latin
+from hypercube_bench.tasks.split import split_table
 from hypercube_bench.tasks.table import Table
 
 # The entries of one factor written out as ordinary matrices.
 MAX_ENTRIES = 2**25
+# Up to this size a table and its matrices can be drawn entry by entry.
+PICTURED_SIZE = 8
 
 
 class Analysis(BaseModel):
@@ -117,6 +122,18 @@ def _find_representation(factors: theory.Factors, table: Table, folder: Path) ->
     return fields | {"summary": "No representation: the matrices do not split into irreducible blocks."}
 
 
+def _picture(factors: theory.Factors, table: Table, record: Record) -> dict[str, Any]:
+    """What a report needs to draw the table and its blocks with no weights at hand."""
+    config = record.config
+    held_out = split_table(table, config["fraction"], config["seed"]).test if record.kind == "train" else None
+    return {
+        "symbols": table.symbols,
+        "cells": table.cells.tolist(),
+        "test_cells": [] if held_out is None else held_out[:, :2].tolist(),
+        "blocks": block_form(factors, table.cells).real.double().round(decimals=2).tolist(),
+    }
+
+
 def analyze(run_dir: str | PathLike[str]) -> Analysis:
     """Analyse a factorisation's training or complexity run, and save the numbers and figures in `analysis` there."""
     run = RunFolder(Path(run_dir).absolute())
@@ -129,12 +146,14 @@ def analyze(run_dir: str | PathLike[str]) -> Analysis:
         raise InputError(
             f"Analysis writes each factor out in full: {entries:,} entries, over the limit of {MAX_ENTRIES:,}."
         )
-    table, factors, folder = run.read_table(), model.factors(), run.path / "analysis"
+    table, factors, folder = run.read_table(), model.factors(), run.analysis.parent
     with run.lock(wait=True):
         folder.mkdir(exist_ok=True)
         fields = _measure(model, factors, table) | _find_representation(factors, table, folder)
         title = f"{record.config['model']} on {table.name}"
         dynamics = figures.singular_values(run.read_curves(), title, folder / "singular_values.png")
         analysis = Analysis(**fields | {"figures": [dynamics, *fields.get("figures", [])], "run_dir": run.path})
-        write_atomically(folder / "analysis.json", analysis.model_dump_json(indent=1))
+        if max(table.size, model.layout.order) <= PICTURED_SIZE:
+            write_atomically(run.picture, json.dumps(_picture(factors, table, record)))
+        write_atomically(run.analysis, analysis.model_dump_json(indent=1))
     return analysis

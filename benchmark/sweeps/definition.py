@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError, model_validator
 
+from hypercube_bench.benchmark.runs.records import TableFacts
 from hypercube_bench.benchmark.runs.spec import ComplexityRun, Entry, Run
 from hypercube_bench.tasks.errors import InputError, explain
 from hypercube_bench.tasks.load import load_table
+from hypercube_bench.tasks.table import Table
 
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_RUNS = 1_000_000
@@ -42,10 +44,21 @@ def _as_task_file(task: Any) -> Any:
     return {"file": task} if isinstance(task, str) else task
 
 
+class Plan(BaseModel):
+    """A grid's training runs, in the terms of their records, so that a leaderboard can tell which it lacks."""
+
+    tables: list[tuple[str, TableFacts]]
+    entries: list[tuple[str, dict[str, Any]]]  # label and config
+    fractions: list[float]
+    seeds: list[int]
+
+
 OneOrMore = (BeforeValidator(_listed), Field(min_length=1))
 
 
-class SweepFile(BaseModel):
+class Grid(BaseModel):
+    """Every combination of its tasks, models, settings, fractions and seeds is a run."""
+
     model_config = ConfigDict(extra="forbid")
 
     tasks: Annotated[list[Annotated[TaskFile, BeforeValidator(_as_task_file)]], *OneOrMore]
@@ -53,6 +66,7 @@ class SweepFile(BaseModel):
     fractions: Annotated[list[float], *OneOrMore] = []
     seeds: Annotated[list[StrictInt], *OneOrMore] = [0]
     stop_when_solved: bool = False
+    stop_at_99: bool = False
     keep_weights: bool = False
     settings: dict[str, dict[str, Any]] = {}
     complexity: bool | dict[str, Any] = False
@@ -79,10 +93,28 @@ class SweepFile(BaseModel):
                 f"There are settings for {model!r}, which is not among the models: {', '.join(self.models)}."
             )
         return [
-            Entry.of(model, settings, self.stop_when_solved)
+            Entry.of(model, settings, self.stop_when_solved, self.stop_at_99)
             for model in self.models
             for settings in _combinations(self.settings.get(model, {}), model)
         ]
+
+    def training_count(self) -> int:
+        return len(self.tasks) * len(self.entries()) * len(self.fractions) * len(self.seeds)
+
+    def tables(self, folder: Path) -> list[Table]:
+        return [load_table(task.file, header=task.header, blank=task.blank, folder=folder) for task in self.tasks]
+
+    def plan(self, tables: list[Table]) -> Plan:
+        return Plan(
+            tables=[(table.name, TableFacts.of(table)) for table in tables],
+            entries=[(entry.label, entry.config) for entry in self.entries()],
+            fractions=self.fractions,
+            seeds=self.seeds,
+        )
+
+    def runs(self, tables: list[Table]) -> list[Run]:
+        runs = [*itertools.starmap(Run, itertools.product(tables, self.entries(), self.fractions, self.seeds))]
+        return runs + [ComplexityRun.of(table, *search) for table in tables for search in self.searches()]
 
 
 @dataclass(frozen=True)
@@ -90,35 +122,50 @@ class Sweep:
     name: str
     runs: list[Run]
     keep_weights: bool
+    plans: list[Plan]
 
 
 def shipped_sweeps() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def _read(name: str | PathLike[str]) -> tuple[Path, SweepFile]:
+def _grids(path: Path, keys: dict[str, Any]) -> list[Grid]:
+    """One grid for each [[grid]] table, which takes what it leaves out from the top of the file."""
+    parts = _listed(keys.pop("grid", {}))
+    if not parts or not all(isinstance(part, dict) for part in parts):
+        raise InputError(f"{path}: grid must be one or more tables, each under its own [[grid]] line.")
+    grids = []
+    for number, part in enumerate(parts, start=1):
+        place = f"{path}, grid {number}" if part else str(path)
+        if "keep_weights" in part:
+            raise InputError(f"{place}: keep_weights holds for the whole sweep; move it above the first [[grid]].")
+        try:
+            grids.append(Grid.model_validate(keys | part))
+        except ValidationError as error:
+            raise InputError(f"{place}: {explain(error, Grid)}") from None
+    return grids
+
+
+def _read(name: str | PathLike[str]) -> tuple[Path, list[Grid]]:
     path = SHIPPED / f"{name}.toml" if name in shipped_sweeps() else Path(name)
     if not path.is_file():
         raise InputError(
             f"No sweep named {str(name)!r}; give a TOML file or choose from {', '.join(shipped_sweeps())}."
         )
     try:
-        return path, SweepFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return path, _grids(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    except ValidationError as error:
-        raise InputError(f"{path}: {explain(error, SweepFile)}") from None
 
 
 def load_sweep(name: str | PathLike[str]) -> Sweep:
     """A shipped sweep or a file, with every run checked and none listed twice."""
-    path, file = _read(name)
-    entries = file.entries()
-    if (count := len(file.tasks) * len(entries) * len(file.fractions) * len(file.seeds)) > MAX_RUNS:
+    path, grids = _read(name)
+    if (count := sum(grid.training_count() for grid in grids)) > MAX_RUNS:
         raise InputError(f"{path} has {count:,} runs, over the limit of {MAX_RUNS:,}; split it.")
-    tables = [load_table(task.file, header=task.header, blank=task.blank, folder=path.parent) for task in file.tasks]
-    runs = [*itertools.starmap(Run, itertools.product(tables, entries, file.fractions, file.seeds))]
-    runs += [ComplexityRun.of(table, settings, seed) for table in tables for settings, seed in file.searches()]
-    return Sweep(path.stem, list({run.path: run for run in runs}.values()), file.keep_weights)
+    loaded = [(grid, grid.tables(path.parent)) for grid in grids]
+    runs = {run.path: run for grid, tables in loaded for run in grid.runs(tables)}
+    plans = [grid.plan(tables) for grid, tables in loaded if grid.models]
+    return Sweep(path.stem, list(runs.values()), grids[0].keep_weights, plans)

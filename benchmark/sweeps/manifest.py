@@ -7,7 +7,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from hypercube_bench.benchmark.runs.store import write_atomically
-from hypercube_bench.benchmark.sweeps.definition import Sweep
+from hypercube_bench.benchmark.sweeps.definition import Plan, Sweep
 from hypercube_bench.tasks.errors import InputError
 
 MANIFESTS = "_sweeps"
@@ -17,22 +17,25 @@ class Manifest(BaseModel):
     format_version: Literal[1] = 1
     keep_weights: bool
     runs: list[str]  # their folders
+    plans: list[Plan] = []
 
 
 def write_manifest(sweep: Sweep, out: Path) -> None:
     """Sweeps of different names may share a folder. One of the same name takes the earlier one's place."""
     folder = out / MANIFESTS
     folder.mkdir(parents=True, exist_ok=True)
-    manifest = Manifest(keep_weights=sweep.keep_weights, runs=[run.path for run in sweep.runs])
+    manifest = Manifest(keep_weights=sweep.keep_weights, runs=[run.path for run in sweep.runs], plans=sweep.plans)
     with FileLock(folder / ".lock"):
         write_atomically(folder / f"{sweep.name}.json", manifest.model_dump_json())
 
 
+def manifest_files(out: Path) -> list[Path]:
+    return [path for path in sorted((out / MANIFESTS).glob("*.json")) if not path.name.startswith(".partial-")]
+
+
 def read_manifests(out: Path) -> list[Manifest]:
     manifests = []
-    for path in sorted((out / MANIFESTS).glob("*.json")):
-        if path.name.startswith(".partial-"):
-            continue
+    for path in manifest_files(out):
         try:
             manifests.append(Manifest.model_validate_json(path.read_bytes()))
         except ValidationError as error:

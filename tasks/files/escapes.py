@@ -1,4 +1,4 @@
-"""Keeping text as text in spreadsheets and Markdown, and undoing it. Standard library only."""
+"""Keeping text as text in spreadsheets, Markdown and LaTeX, and undoing it. Standard library only."""
 
 import contextlib
 import html
@@ -11,6 +11,16 @@ _NOT_TEXT_IN_SPREADSHEETS = re.compile(
     ( [\t\r\n] | \s*[-=+@]  # formulas
     | ( [$.]?[0-9][-+0-9\s.,/:%e]*(\s?[ap]m)? | \([0-9]+\) | true | false  # numbers, dates, times
       | {_MONTH}[-\s]?[0-9]+ | [0-9]+[-\s]?{_MONTH} ) \Z )"""
+)
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    # After a row's end, a bracket or a star would be read as an option of that command.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "'": r"\textquotesingle{}"}
+    | {'"': r"\texttt{\char34}", "–": "--", "†": r"\dag{}", "−": "$-$", "≤": r"$\leq$", "∞": r"$\infty$"}
+    | {"ρ": r"$\rho$", "‖": r"$\|$", "∘": r"$\circ$"}
 )
 
 
@@ -27,6 +37,12 @@ def markdown_text(text: str) -> str:
     """Text that is rendered as it stands, in a table cell too."""
     escaped = re.sub(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(text, quote=False))
     return re.sub(r"[\r\n]+", " ", escaped)
+
+
+def latex_text(text: str) -> str:
+    """Text that is typeset as it stands, in a table cell too."""
+    pieces = re.split(r"(?<=[-,])(?=[-,])", " ".join(text.split()))  # pairs that a font would join
+    return "{}".join(piece.translate(_LATEX) for piece in pieces)
 
 
 def from_markdown_text(text: str) -> str:

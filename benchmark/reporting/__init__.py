@@ -1,0 +1,1 @@
+"""The report: figures and a page from stored records alone, without torch."""

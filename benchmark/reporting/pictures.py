@@ -1,0 +1,109 @@
+"""The figures that look inside single runs. Each shows the lowest seed, so that none is picked for its looks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.ticker import PercentFormatter
+
+from hypercube_bench.benchmark.reporting.sections import Section
+from hypercube_bench.benchmark.reporting.style import Drawing, Looks, add_legend, new_figure, plain_log_ticks
+from hypercube_bench.benchmark.runs.store import RunFolder
+from hypercube_bench.benchmark.scores.frames import load_curves
+from hypercube_bench.tasks.load import load_table
+from hypercube_bench.tasks.table import UNDEFINED
+
+MOST_RUNS, MOST_TABLES = 4, 8
+
+
+def _factorisations(section: Section) -> pd.DataFrame:
+    """Their finished runs: the best-ranked entry's first, then by falling fraction and rising seed."""
+    runs = section.runs[section.runs["recovery_error"].notna()]
+    places = runs["entry"].map({entry: place for place, entry in enumerate(section.board.overall["entry"])})
+    return runs.assign(place=places).sort_values(["place", "fraction", "seed"], ascending=[True, False, True])
+
+
+def s3_dynamics(section: Section, looks: Looks) -> Iterator[Drawing]:
+    runs = _factorisations(section)
+    runs = runs[runs["table_sha256"] == load_table("s3").digest].drop_duplicates(["entry", "fraction"])
+    runs = runs.sort_values("fraction", ascending=False, kind="stable")[:MOST_RUNS]
+    shown = [(run, curves) for run in runs.itertuples() if "singular_values" in (curves := load_curves(run.run_dir))]
+    if not shown:
+        return
+    figure = new_figure(6.4, max(5, 2.25 * len(shown)))
+    panels = figure.subplots(3, len(shown), sharex=True, sharey="row", squeeze=False)
+    for (loss, accuracy, spectrum), (run, curves) in zip(panels.T, shown, strict=True):
+        colour, curves = looks.colour(run.model), curves[curves["step"] > 0]
+        loss.plot(curves["step"], curves["loss"].astype(float), color=colour)
+        accuracy.plot(curves["step"], curves["train_accuracy"], color=colour, linestyle=":")
+        accuracy.plot(curves["step"], curves["test_accuracy"], color=colour)
+        spectrum.plot(curves["step"], np.array(curves["singular_values"].tolist()), color=colour, linewidth=0.7)
+        title = [
+            *run.entry.split(),
+            f"fraction {run.fraction:g}, seed {run.seed}",
+            f"recovery error {run.recovery_error:.2g}",
+        ]
+        loss.set(xscale="log", yscale="log")
+        loss.set_title("\n".join(title), fontsize="small")
+        accuracy.yaxis.set_major_formatter(PercentFormatter(1))
+        spectrum.set_xlabel("step")
+        plain_log_ticks(spectrum.xaxis)
+    for axes, label in zip(panels[:, 0], ("loss", "accuracy", "singular values"), strict=True):
+        axes.set_ylabel(label)
+    panels[0, 0].yaxis.set_major_formatter("{x:.0e}")
+    panels[0, 0].yaxis.set_minor_formatter("")
+    add_legend(figure, {"training cells": {"color": "0.3", "linestyle": ":"}, "test cells": {"color": "0.3"}})
+    sns.despine(figure)
+    yield Drawing(
+        "s3-dynamics", "Training on S3. Singular values of 1 mean unitary embeddings, and of 0 low rank.", figure
+    )
+
+
+def _draw_table(axes: Any, picture: dict[str, Any]) -> None:
+    cells, symbols = np.array(picture["cells"]), picture["symbols"]
+    names = symbols if max(map(len, symbols)) <= 2 else range(len(symbols))
+    is_test = np.zeros(cells.shape)
+    for a, b in picture["test_cells"]:
+        is_test[a, b] = 1
+    labels = np.array([*map(str, names), ""])[np.where(cells == UNDEFINED, -1, cells)]
+    looks = {"cmap": ["0.88", "white"], "vmin": 0, "vmax": 1, "annot_kws": {"fontsize": 7, "color": "0.1"}}
+    sns.heatmap(
+        is_test, ax=axes, annot=labels, fmt="", cbar=False, square=True, linewidths=0.5, linecolor="0.75", **looks
+    )
+    axes.set(xticks=[], yticks=[])
+
+
+def learned_blocks(section: Section, _: Looks) -> Iterator[Drawing]:
+    shown: dict[str, tuple[Any, dict[str, Any]]] = {}
+    for run in _factorisations(section).itertuples():
+        if run.task not in shown and len(shown) < MOST_TABLES:
+            analysis = RunFolder(Path(run.run_dir)).read_analysis()
+            if analysis and analysis.get("picture"):
+                shown[run.task] = run, analysis["picture"]
+    if not shown:
+        return
+    figure, columns = new_figure(1.75 * len(shown)), 1 + max(len(picture["symbols"]) for _, picture in shown.values())
+    for row, task in zip(figure.subfigures(len(shown), squeeze=False)[:, 0], sorted(shown), strict=True):
+        run, picture = shown[task]
+        table, *panels = row.subplots(1, columns)
+        _draw_table(table, picture)
+        table.set_title("a ∘ b", fontsize="small")
+        for axes, symbol, block in zip(panels, picture["symbols"], picture["blocks"], strict=False):
+            image = axes.imshow(block, vmin=-1, vmax=1, cmap=sns.color_palette("vlag", as_cmap=True))
+            axes.set(xticks=[], yticks=[])
+            axes.set_title(f"a = {symbol}", fontsize="small")
+        for axes in panels[len(picture["symbols"]) :]:
+            axes.set_axis_off()
+        row.colorbar(image, ax=panels, shrink=0.75, aspect=10, pad=0.02, ticks=(-1, 0, 1))
+        title = (
+            f"{task}: {run.entry}, fraction {run.fraction:g}, seed {run.seed}, test accuracy {run.test_accuracy:.0%}"
+        )
+        row.suptitle(title, x=0.005, ha="left", fontsize="medium")
+    caption = (
+        "Each table, with its test cells in white, and the learned matrix of each symbol: the real part of A_e†A_a, "
+        "in a basis that shows the blocks which they share."
+    )
+    yield Drawing("blocks", caption, figure)

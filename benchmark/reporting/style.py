@@ -1,0 +1,76 @@
+"""What all figures share."""
+
+import itertools
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import matplotlib
+import pandas as pd
+import seaborn as sns
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+PALETTE = sns.color_palette("colorblind")
+BUILT_IN = {"hypercube": 0, "hypercube-se": 2, "l2": 1, "transformer": 3, "grokfast": 4, "mlp": 7}
+# Shapes tell the models apart in greyscale, and dashes the entries of one model.
+MARKERS = "osD^vPX*hp"
+DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+WIDTH = 9
+
+
+class Drawing(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+
+
+def theme() -> AbstractContextManager[None]:
+    # Users' names are no mathematics, and publishers ask for TrueType fonts.
+    own = {"text.parse_math": False, "pdf.fonttype": 42, "font.family": "DejaVu Sans", "grid.color": "0.92"}
+    return matplotlib.rc_context(sns.axes_style("whitegrid") | sns.plotting_context("paper", font_scale=1.1) | own)
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+class Looks:
+    """Each model's colour and marker. Plug-ins share out those that no built-in model has."""
+
+    def __init__(self, models: Iterable[str]) -> None:
+        spare = [index for index in range(len(PALETTE)) if index not in BUILT_IN.values()]
+        self._places = BUILT_IN | dict(zip(sorted(set(models) - set(BUILT_IN)), itertools.cycle(spare), strict=False))
+
+    def colour(self, model: str) -> tuple[float, float, float]:
+        return PALETTE[self._places[model]]
+
+    def of_lines(self, models: pd.Series) -> dict[Any, dict[str, Any]]:
+        """Arguments of `plot` for each line, given its model."""
+        return {
+            line: {
+                "color": self.colour(model),
+                "marker": MARKERS[self._places[model]],
+                "markersize": 4.5,
+                "linestyle": DASHES[variant % len(DASHES)],
+                "markerfacecolor": "white" if variant % 2 else self.colour(model),
+            }
+            for (line, model), variant in zip(models.items(), models.groupby(models).cumcount(), strict=True)
+        }
+
+
+def add_legend(figure: Figure, lines: dict[str, dict[str, Any]]) -> None:
+    """Below the panels, in as many columns as fit."""
+    characters = 12.5 * figure.get_figwidth()
+    columns = max(1, min(len(lines), int(characters / (max(map(len, lines)) + 8))))
+    handles = [Line2D([], [], **look) for look in lines.values()]
+    figure.legend(handles, lines, loc="outside lower center", ncols=columns, frameon=False, handlelength=3)
+    figure.set_figheight(figure.get_figheight() + 0.22 * -(-len(lines) // columns))
+
+
+def plain_log_ticks(axis: Axis, multiples: tuple[float, ...] = (1,)) -> None:
+    axis.set_major_locator(LogLocator(subs=multiples))
+    axis.set_major_formatter(StrMethodFormatter("{x:,.7g}"))
+    axis.set_minor_formatter(NullFormatter())
