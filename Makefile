@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmark
+.PHONY: install demo test lint benchmark results records
 
 install: .venv/installed
 
@@ -23,3 +23,9 @@ lint: install
 
 benchmark: install
 	$(BIN)/python -m hypercube_bench.benchmark.timing $(PARTS)
+
+results: install
+	$(BIN)/python -m hypercube_bench.benchmark.publishing results
+
+records: install
+	$(BIN)/python -m hypercube_bench.benchmark.publishing records $(SWEEPS)

@@ -11,7 +11,7 @@ H_STAR = {
 
 # Steps to solve S5, by training fraction. HyperCube's are to 100%, read off S5_slow.pdf in that repository. The
 # Transformer's are to 99%, read off a raster plot of Power et al.'s results, and good to about 5%.
-S5_STEPS = {
+S5_STEPS: dict[str, dict[float, float]] = {
     "hypercube": {
         0.16: 739.6, 0.18: 466.2, 0.2: 343, 0.25: 198.4, 0.3: 133.6, 0.35: 98.8, 0.4: 77, 0.45: 63, 0.5: 53, 0.55: 45,
         0.6: 39, 0.65: 35, 0.7: 31, 0.75: 29, 0.8: 25.6,

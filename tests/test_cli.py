@@ -78,6 +78,9 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         ("leaderboard nowhere", "no folder"),
         ("leaderboard .", "no finished"),
         ("leaderboard . --format pdf", "csv"),
+        ("leaderboard", "DIR"),
+        ("report nowhere", "no folder"),
+        ("pack . --out packed", "no finished"),
         ("speed warp", "transformer"),
         ("trane", "train"),
     ],
@@ -103,6 +106,9 @@ def test_bad_input_gets_one_line_and_starts_no_work(arguments, cause, cli, tmp_p
         ({}, "[settings.l2]\nepsilon = true", "number"),
         ({}, "[settings.hypercube]\nepsilon = 1", "not among the models"),
         ({}, "oops\n", "line 5"),
+        ({}, "[[grid]]\n[[grid]]\nfraction = [0.5]", "grid 2: unknown key 'fraction'"),
+        ({}, "[[grid]]\nkeep_weights = true", "whole sweep"),
+        ({"grid": 3}, "", "[[grid]]"),
         ({"tasks": ["s3", "add:5003"]}, "", "TB of memory"),
     ],
 )
@@ -113,7 +119,7 @@ def test_a_bad_sweep_file_gets_one_line_and_starts_no_work(keys, extra, cause, c
     assert not (tmp_path / "runs").exists()
 
 
-def test_help_listings_and_the_leaderboard_do_not_import_torch(tmp_path):
+def test_help_listings_and_the_reports_do_not_import_torch(tmp_path):
     train("s3", max_steps=2, out=tmp_path)
     program = f"""
 import sys
@@ -122,6 +128,8 @@ for arguments in (["--help"], ["tasks"], ["models"], ["leaderboard", "--help"]):
     assert main(arguments) == 0
 assert not {{"numpy", "pandas", "pydantic"}} & set(sys.modules)
 assert main(["leaderboard", {str(tmp_path)!r}]) == 0
+assert main(["report", {str(tmp_path)!r}, "--out", {str(tmp_path / "report")!r}]) == 0
+assert main(["pack", {str(tmp_path)!r}, "--out", {str(tmp_path / "pack")!r}]) == 0
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

@@ -4,6 +4,7 @@ import signal
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import block_diag
 
 from helpers import outcome, sweep_file
 from hypercube_bench.benchmark import (
@@ -20,6 +21,7 @@ from hypercube_bench.benchmark import (
 from hypercube_bench.benchmark.runs.execute import execute
 from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.spec import ComplexityRun
+from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.benchmark.sweeps.definition import load_sweep
 from hypercube_bench.models import theory
 from hypercube_bench.models.basis import synchronise
@@ -187,6 +189,27 @@ def test_on_s3_hypercube_recovers_d_with_unitary_factors_and_l2_does_not(recipe,
     assert unitary.singular_values == pytest.approx({"min": 1, "median": 1, "max": 1}, abs=0.02)
     assert (unitary.irrep_degrees, low_rank.irrep_degrees, low_rank.misalignment) == ([1, 1, 2], None, None)
     assert low_rank.singular_values["min"] < 0.01
+
+
+def test_the_paper_recipe_drops_epsilon_at_once_and_so_recovers_d_from_60_percent(tmp_path):
+    result = train("add:6", fraction=0.6, recipe="paper", exact_recovery=True, out=tmp_path)
+    assert set(load_curves(result.run_dir)["epsilon"]) == {0.1, 0}
+    assert result.recovery_error < 0.001
+    analyze(result.run_dir)
+    blocks = np.array(RunFolder(result.run_dir).read_analysis()["picture"]["blocks"])
+    assert blocks[2] @ blocks[5] == pytest.approx(blocks[1], abs=0.03)
+    # Over the reals C6 has two irreducible representations of degree 1 and two of degree 2.
+    assert ((np.abs(blocks).max(axis=0) > 0.05) == block_diag(1, 1, np.ones((2, 2)), np.ones((2, 2)))).all()
+
+
+def test_a_start_that_runs_out_of_steps_still_ends_on_a_bound(tmp_path):
+    result = complexity("cube2:7", starts=1, max_steps=100, settings={"precision": "bfloat16"}, out=tmp_path)
+    assert (result.status, result.starts[0].stop_reason) == ("upper bound", "max_steps")
+    a, b, c = (factor.to(torch.complex128) for factor in load_model(result.run_dir).factors())
+    answers = torch.eye(7)[torch.from_numpy(table("cube2:7").cells).long()]
+    assert (torch.einsum("aij,bjk,cki->abc", a, b, c) / 7 - answers).norm() / 7 <= 1e-3
+    h = sum((x[:, None] @ y).abs().square().sum() / 7 for x, y in ((a, b), (b, c), (c, a))) / 49
+    assert result.h_star == pytest.approx(h.item(), rel=1e-5)
 
 
 def test_analysis_refuses_what_has_no_factors(tmp_path):

@@ -6,8 +6,10 @@ import psutil
 import pytest
 
 from helpers import outcome, start, sweep_file, wait_until
-from hypercube_bench.benchmark import InputError, load_model, load_runs, status, sweep, train
+from hypercube_bench.benchmark import InputError, leaderboard, load_model, load_runs, status, sweep, train
+from hypercube_bench.benchmark.runs.execute import execute
 from hypercube_bench.benchmark.runs.machine import Machine, memory_needed
+from hypercube_bench.benchmark.runs.options import Options
 from hypercube_bench.benchmark.runs.store import RunFolder
 from hypercube_bench.benchmark.sweeps.definition import load_sweep, shipped_sweeps
 from hypercube_bench.benchmark.sweeps.pool import Slot, plan_slots
@@ -133,3 +135,19 @@ def test_a_killed_worker_is_replaced_and_a_killed_sweep_leaves_none_behind(tmp_p
     process.communicate(timeout=60)  # the worker shares the pipe, so this waits for it too
     wait_until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
     assert load_runs(tmp_path).empty
+
+
+def test_each_grid_of_a_file_takes_what_it_leaves_out_from_the_top(tmp_path):
+    grids = "[[grid]]\nfractions = [0.4, 0.6]\n[[grid]]\nmodels = ['mlp']\nsettings.mlp.max_steps = 7\n[[grid]]"
+    runs = load_sweep(sweep_file(tmp_path, grids, seeds=[3])).runs
+    found = [(run.entry.model, run.fraction, run.seed, run.entry.settings.max_steps) for run in runs]
+    assert found == [("l2", 0.4, 3, 500), ("l2", 0.6, 3, 500), ("mlp", 0.6, 3, 7)]
+
+
+def test_a_run_can_stop_at_99_percent(tmp_path):
+    keys = {"tasks": ["add:31"], "models": ["hypercube"], "fractions": [0.3], "seeds": [0], "stop_at_99": True}
+    (run,) = load_sweep(sweep_file(tmp_path, "settings.hypercube.recipe = 'paper'", **keys)).runs
+    result = execute(run, tmp_path, Options(keep_weights=False)).read_result()
+    assert (result["stop_reason"], result["steps"]) == ("reached_99", result["steps_to_99"])
+    assert 0.99 <= result["test_accuracy"] < 1
+    assert "† Stopped at 99%" in leaderboard(tmp_path).to_markdown()

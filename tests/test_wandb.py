@@ -341,7 +341,7 @@ def test_the_charts_show_the_leaderboards_numbers(server, out):
     write_search(out, "add:5", None)
     sync(out, "team/algebra")
     (board,) = server.of_kind("leaderboard")
-    by_task = leaderboard(out).by_task.astype(object)
+    by_task = leaderboard(out).by_task.replace(float("inf"), None).assign(share_of_published_budget=None).astype(object)
     assert server.table(board, "leaderboard_by_task") == by_task.where(by_task.notna(), None).to_dict("records")
     lines = server.table(board, "accuracy_against_fraction_table")
     # Seed 2 lacks a fraction, so it counts at none.

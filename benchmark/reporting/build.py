@@ -73,13 +73,16 @@ def page(parts: list[Section], figures: list[Saved]) -> str:
     )
 
 
-def report(folder: Folder, *more: Folder, out: Folder = "report", fraction: float | None = None) -> Report:
-    """Write the leaderboard of the runs at any depth below the folders, with its figures, as one HTML page."""
-    target, parts = output_folder(out), sections(folder, *more, fraction=fraction)
-    target.mkdir(parents=True, exist_ok=True)
+def write_report(parts: list[Section], out: Path) -> Report:
+    out.mkdir(parents=True, exist_ok=True)
     figures: list[Saved] = []
     with theme():
         for drawing, section in _drawings(parts):
-            figures.append(_save(drawing, section, target / FIGURES, figures))
-    write_atomically(target / PAGE, page(parts, figures))
-    return Report(target / PAGE, [saved.path for saved in figures])
+            figures.append(_save(drawing, section, out / FIGURES, figures))
+    write_atomically(out / PAGE, page(parts, figures))
+    return Report(out / PAGE, [saved.path for saved in figures])
+
+
+def report(folder: Folder, *more: Folder, out: Folder = "report", fraction: float | None = None) -> Report:
+    """Write the leaderboard of the runs at any depth below the folders, with its figures, as one HTML page."""
+    return write_report(sections(folder, *more, fraction=fraction), output_folder(out))

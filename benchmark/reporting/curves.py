@@ -1,6 +1,7 @@
 """The figures that compare models: accuracy, its link with H*, and the speed on S5."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,11 @@ from hypercube_bench.tasks.load import load_table
 
 PANELS, COLUMNS = 12, 4
 LONGEST_TITLE = 22
+# Among tasks of all but equal H* there is no trend to draw.
+LEAST_H_SPREAD = 1.05
 
 
-def _entry_looks(section: Section, looks: Looks) -> dict[str, dict]:
+def _entry_looks(section: Section, looks: Looks) -> dict[str, dict[str, Any]]:
     return looks.of_lines(section.board.overall.set_index("entry")["model"].sort_index())
 
 
@@ -64,12 +67,13 @@ def area_against_h_star(section: Section, looks: Looks) -> Iterator[Drawing]:
     names, correlations = entry_names(board), board.correlations.set_index(["sizes", "fractions", "entry"])
     for sizes, fractions, suite in suites(board.by_task):
         entries = dict(whole_entries(suite))
-        if not entries or suite["task"].nunique() < 2:
+        if not entries or suite["h_star"].max() < LEAST_H_SPREAD * suite["h_star"].min():
             continue
         figure, legend = new_figure(4.2, 7.5), {}
         axes = figure.subplots()
         for entry, rows in entries.items():
-            look, label = lines[entry] | {"linestyle": "", "markersize": 6, "alpha": 0.85}, names[entry]
+            look: dict[str, Any] = lines[entry] | {"linestyle": "", "markersize": 6, "alpha": 0.85}
+            label = names[entry]
             axes.plot(rows["h_star"], rows["area"], **look)
             axes.vlines(rows["h_star"], rows["area_low"], rows["area_high"], color=look["color"], linewidth=1)
             if (key := (sizes, fractions, entry)) in correlations.index:
@@ -95,7 +99,7 @@ def s5_times(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs[(runs["table_sha256"] == load_table("s5").digest) & (runs["status"] != "missing")]
     parts = [
         time_to_target(same, ["entry", "model", "fraction"], percent)
-        .rename(columns=lambda name: name.removesuffix(f"_{percent}").removesuffix("_to"))  # noqa: B023
+        .rename(columns={f"steps_to_{percent}": "steps", f"seconds_to_{percent}": "seconds"})
         .assign(percent=percent)
         for percent, same in runs.groupby(runs["model"].map(published.s5_target))
     ]

@@ -30,7 +30,9 @@ def s3_dynamics(section: Section, looks: Looks) -> Iterator[Drawing]:
     runs = _factorisations(section)
     runs = runs[runs["table_sha256"] == load_table("s3").digest].drop_duplicates(["entry", "fraction"])
     runs = runs.sort_values("fraction", ascending=False, kind="stable")[:MOST_RUNS]
-    shown = [(run, curves) for run in runs.itertuples() if "singular_values" in (curves := load_curves(run.run_dir))]
+    loaded = ((run, load_curves(run.run_dir)) for run in runs.itertuples())
+    # A run that ended within its warm sweeps has no loss to draw.
+    shown = [(run, curves) for run, curves in loaded if "singular_values" in curves and curves["loss"].notna().any()]
     if not shown:
         return
     figure = new_figure(6.4, max(5, 2.25 * len(shown)))
@@ -62,9 +64,13 @@ def s3_dynamics(section: Section, looks: Looks) -> Iterator[Drawing]:
     )
 
 
+def _fit_in_cells(symbols: list[str]) -> bool:
+    return max(map(len, symbols)) <= 2
+
+
 def _draw_table(axes: Any, picture: dict[str, Any]) -> None:
     cells, symbols = np.array(picture["cells"]), picture["symbols"]
-    names = symbols if max(map(len, symbols)) <= 2 else range(len(symbols))
+    names = symbols if _fit_in_cells(symbols) else range(len(symbols))
     is_test = np.zeros(cells.shape)
     for a, b in picture["test_cells"]:
         is_test[a, b] = 1
@@ -91,11 +97,13 @@ def learned_blocks(section: Section, _: Looks) -> Iterator[Drawing]:
         table, *panels = row.subplots(1, columns)
         _draw_table(table, picture)
         table.set_title("a ∘ b", fontsize="small")
-        for axes, symbol, block in zip(panels, picture["symbols"], picture["blocks"], strict=False):
+        symbols = picture["symbols"]
+        names = symbols if _fit_in_cells(symbols) else [f"{index} ({name[:8]})" for index, name in enumerate(symbols)]
+        for axes, symbol, block in zip(panels, names, picture["blocks"], strict=False):
             image = axes.imshow(block, vmin=-1, vmax=1, cmap=sns.color_palette("vlag", as_cmap=True))
             axes.set(xticks=[], yticks=[])
             axes.set_title(f"a = {symbol}", fontsize="small")
-        for axes in panels[len(picture["symbols"]) :]:
+        for axes in panels[len(symbols) :]:
             axes.set_axis_off()
         row.colorbar(image, ax=panels, shrink=0.75, aspect=10, pad=0.02, ticks=(-1, 0, 1))
         title = (

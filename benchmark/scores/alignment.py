@@ -3,7 +3,7 @@
 import pandas as pd
 
 from hypercube_bench.benchmark.scores.render import markdown_table
-from hypercube_bench.benchmark.scores.sheets import number
+from hypercube_bench.benchmark.scores.sheets import number, span
 from hypercube_bench.tasks.errors import InputError
 from hypercube_bench.tasks.files.escapes import spreadsheet_text
 
@@ -21,7 +21,7 @@ NOTES = f"""\
 
 
 def _span(values: pd.Series, spec: str) -> str:
-    return " to ".join(dict.fromkeys(number(value, spec) for value in (values.min(), values.max())))
+    return span(values.min(), values.max(), spec)
 
 
 def _summary(task: str, field: str, starts: pd.DataFrame) -> dict[str, str]:

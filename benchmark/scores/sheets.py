@@ -34,7 +34,7 @@ def seconds_text(seconds: float) -> str:
 
 
 def span(low: float, high: float, spec: str = ".3f") -> str:
-    return "–" if pd.isna(low) else f"{number(low, spec)} to {number(high, spec)}"
+    return "–" if pd.isna(low) else " to ".join(dict.fromkeys(number(end, spec) for end in (low, high)))
 
 
 def h_star_text(row: Any) -> str:
@@ -42,8 +42,7 @@ def h_star_text(row: Any) -> str:
         return "–"
     if pd.isna(row.h_star):
         return "not converged"
-    # A bound is rounded up, so that it stays one.
-    return f"{FLOOR:.3f}" if row.certified else f"≤ {np.ceil(row.h_star * 1000) / 1000:.3f}"
+    return f"{FLOOR:.3f}" if row.certified else f"≤ {row.h_star:.3f}"
 
 
 def _with_gaps(text: str, row: Any) -> str:
@@ -75,14 +74,14 @@ def _hardware(board: Leaderboard) -> list[str]:
 def sheets(board: Leaderboard) -> list[Sheet]:
     names, cells = entry_names(board), list(board.by_task.itertuples())
     one_hardware = len(_hardware(board)) <= 1 and MIXED not in _hardware(board)
-    seeds = {entry: sorted({*counts}) for entry, counts in board.by_task.groupby("entry")["seeds"]}
+    most_seeds = board.by_task.groupby("entry")["seeds"].max()
     overall = [
         {
             "Rank": number(row.rank, "d"),
             "Model": names[row.entry],
             "Mean area": _with_gaps(number(row.mean_area), row),
             INTERVAL: span(row.mean_area_low, row.mean_area_high),
-            "Seeds": " to ".join(dict.fromkeys(str(seeds[row.entry][end]) for end in (0, -1))),
+            "Seeds": span(row.least_seeds, most_seeds[row.entry], "d"),
             "Step budget": f"{row.max_steps:,}",
         }
         for row in board.overall.itertuples()

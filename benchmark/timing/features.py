@@ -83,6 +83,11 @@ def records(scratch: Path) -> Iterator[Row]:
     for count in (1_000, 10_000):
         _copy_records(result, benchmark.table("d14"), count, out := scratch / str(count))
         yield _both(f"leaderboard of {count:,} records", ["leaderboard", out], partial(benchmark.leaderboard, out))
+        for name, function in (("report", benchmark.report), ("pack", benchmark.pack)):
+            written = scratch / f"{name}-{count}"
+            yield _both(
+                f"{name} of {count:,} records", [name, out, "--out", written], partial(function, out, out=written)
+            )
 
 
 def workers(scratch: Path) -> Iterator[Row]:

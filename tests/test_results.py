@@ -1,0 +1,56 @@
+"""The published tables follow from the committed records, and those from the shipped sweeps."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from hypercube_bench.benchmark.publishing.pages import generated_files
+from hypercube_bench.benchmark.publishing.records import SWEEPS
+from hypercube_bench.benchmark.publishing.verdicts import verdict_by_fraction
+from hypercube_bench.benchmark.reporting.build import PAGE, page
+from hypercube_bench.benchmark.reporting.sections import sections
+from hypercube_bench.benchmark.runs.packs import read_pack
+from hypercube_bench.benchmark.sweeps.definition import load_sweep
+from hypercube_bench.benchmark.sweeps.manifest import read_manifests
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "results"
+
+
+def test_no_published_table_is_stale():
+    parts = sections(*(RESULTS / name for name in SWEEPS))
+    for path, text in generated_files(parts, ROOT).items():
+        assert path.read_text(encoding="utf-8") == text, f"{path} is stale; run `make results`"
+    committed, fresh = (
+        re.findall("<table>.*?</table>", html, re.DOTALL)
+        for html in ((RESULTS / PAGE).read_text(encoding="utf-8"), page(parts, figures=[]))
+    )
+    assert committed == fresh != [], "the report is stale; run `make results`"
+
+
+@pytest.mark.parametrize("name", SWEEPS)
+def test_the_records_are_those_of_the_shipped_sweep(name):
+    """This also fails if a change to the code gives stored runs another id."""
+    sweep, (manifest,) = load_sweep(name), read_manifests(RESULTS / name)
+    assert (manifest.runs, manifest.plans) == ([run.path for run in sweep.runs], sweep.plans)
+    assert set() < set(read_pack(RESULTS / name)) <= set(manifest.runs)
+
+
+def test_the_results_stay_small():
+    assert sum(path.stat().st_size for path in RESULTS.rglob("*")) < 20e6
+
+
+@pytest.mark.parametrize(
+    ("holds", "text"),
+    [
+        ((1, 1, 1), "Confirmed"),
+        ((0, 0, 0), "Contradicted"),
+        ((1, 1, 0), "Confirmed up to fraction 0.2; contradicted above"),
+        ((0, 1, 1), "Confirmed from fraction 0.2; contradicted below"),
+        ((1, 0, 1), "Confirmed at 0.1, 0.3; contradicted at 0.2"),
+    ],
+)
+def test_a_verdict_says_where_a_claim_holds(holds, text):
+    assert verdict_by_fraction(pd.Series(holds, [0.1, 0.2, 0.3], dtype=bool)) == text
