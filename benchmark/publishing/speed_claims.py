@@ -6,9 +6,9 @@ import pandas as pd
 from hypercube_bench.benchmark import published
 from hypercube_bench.benchmark.publishing.verdicts import Claim, verdict, verdict_by_fraction
 from hypercube_bench.benchmark.scores.measures import time_to_target
-from hypercube_bench.benchmark.scores.sheets import number, seconds_text, span, steps_text
+from hypercube_bench.benchmark.scores.sheets import seconds_text, span, steps_text
 
-# A model groks if it needs this many times the steps that fitting took. Power et al. show about 1,000.
+# As a ratio, a model groks if it needs this many times the steps that fitting took.
 GROKKING_DELAY = 10
 SERIES = {
     "hypercube, paper": ("hypercube", "paper"),
@@ -31,7 +31,7 @@ def _times(runs: pd.DataFrame, series: str) -> pd.DataFrame:
 
 
 def _factor(ratio: float) -> str:
-    return number(ratio, ",.0f" if ratio >= 9.95 else ".1f") + "×" * (0 < ratio < np.inf)
+    return f"{ratio:,.{int(ratio < 9.95)}f}×" if 0 < ratio < np.inf else "–"
 
 
 def _factors(ratios: pd.Series) -> str:
@@ -69,21 +69,28 @@ def fewer_steps(runs: pd.DataFrame) -> Claim:
     return Claim(claim, measured, verdict_by_fraction(steps >= 100), rows)
 
 
+def _by_fraction(columns: dict[str, pd.Series]) -> list[dict[str, str]]:
+    table = pd.DataFrame(columns).sort_index().fillna("")
+    return [{"Fraction": f"{fraction:g}", **row} for fraction, row in table.to_dict("index").items()]
+
+
 def no_grokking(runs: pd.DataFrame) -> Claim:
     series = {name: _times(runs, name) for name in ("hypercube, paper", "hypercube-se, paper", "transformer")}
-    delays = {name: times["steps_to_99"] / times["steps_to_fit"] for name, times in series.items()}
     cells = {
         name: times["steps_to_fit"].map(steps_text) + " → " + times["steps_to_99"].map(steps_text)
         for name, times in series.items()
     }
-    table = pd.DataFrame(cells).sort_index().fillna("")
-    rows = [{"Fraction": f"{fraction:g}", **row} for fraction, row in table.to_dict("index").items()]
-    own = delays["hypercube, paper"]
+    own, _, theirs = (times["steps_to_99"] - times["steps_to_fit"] for times in series.values())
+    ratios = series["hypercube, paper"]["steps_to_99"] / series["hypercube, paper"]["steps_to_fit"]
     measured = (
-        f"99% comes at {_factor(own.iloc[-1])} the steps that fit the training cells at fraction {own.index[-1]:g}, "
-        f"and {_factor(own.iloc[0])} at {own.index[0]:g}"
+        f"99% comes {' and '.join(own[theirs.index].map(steps_text))} steps after the fit, against the Transformer's "
+        f"{' and '.join(theirs.map(steps_text))}. Yet at fractions {ratios.index[-1]:g} to {ratios.index[0]:g} it takes "
+        f"{_factor(ratios.iloc[-1])} to {_factor(ratios.iloc[0])} the steps of the fit"
     )
-    return Claim("HyperCube does not grok", measured, verdict_by_fraction(own < GROKKING_DELAY), rows)
+    as_gap, as_ratio = verdict(own[theirs.index] < theirs), verdict(ratios < GROKKING_DELAY)
+    return Claim(
+        "HyperCube does not grok", measured, f"{as_gap} as a gap; {as_ratio.lower()} as a ratio", _by_fraction(cells)
+    )
 
 
 def shared_embeddings(runs: pd.DataFrame) -> Claim:
@@ -94,8 +101,7 @@ def shared_embeddings(runs: pd.DataFrame) -> Claim:
         name: times["steps_to_100"].map(steps_text) + times["published"].map(lambda x: f" ({x:g})" if x > 0 else "")
         for name, times in series.items()
     }
-    table = pd.DataFrame(columns | {"SE's gain, paper": ratios.map(_factor)}).sort_index().fillna("")
-    rows = [{"Fraction": f"{fraction:g}", **row} for fraction, row in table.to_dict("index").items()]
+    rows = _by_fraction(columns | {"SE's gain, paper": ratios.map(_factor)})
     measured = ", and ".join(f"{_factor(ratios.iloc[end])} at fraction {ratios.index[end]:g}" for end in (0, -1))
     return Claim("HyperCube-SE needs 10× fewer steps again", measured, verdict_by_fraction(ratios >= 10), rows)
 

@@ -118,7 +118,8 @@ def s5_speed(section: Section, looks: Looks) -> Iterator[Drawing]:
         legend[f"{model}, published"] = look = {"color": looks.colour(model), "linewidth": 6, "alpha": 0.25}
         steps.plot(list(curve), list(curve.values()), **look)
     for entry, line in times.replace(np.inf, np.nan).groupby("entry"):
-        missed = " (no fraction solved)" if line["steps"].isna().all() else ""
+        tried = span(line["fraction"].min(), line["fraction"].max(), "g")
+        missed = f": missed at {tried}" if line["steps"].isna().all() else ""
         legend[f"{names[entry]}, to {line['percent'].iloc[0]}%{missed}"] = lines[entry]
         steps.plot(line["fraction"], line["steps"], **lines[entry])
         for axes, name in zip(seconds, hardware, strict=True):
