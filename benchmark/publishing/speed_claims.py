@@ -84,8 +84,8 @@ def no_grokking(runs: pd.DataFrame) -> Claim:
     ratios = series["hypercube, paper"]["steps_to_99"] / series["hypercube, paper"]["steps_to_fit"]
     measured = (
         f"99% comes {' and '.join(own[theirs.index].map(steps_text))} steps after the fit, against the Transformer's "
-        f"{' and '.join(theirs.map(steps_text))}. Yet at fractions {ratios.index[-1]:g} to {ratios.index[0]:g} it takes "
-        f"{_factor(ratios.iloc[-1])} to {_factor(ratios.iloc[0])} the steps of the fit"
+        f"{' and '.join(theirs.map(steps_text))}. Over all fractions it takes "
+        f"{_factor(ratios.min())} to {_factor(ratios.max())} the steps of the fit"
     )
     as_gap, as_ratio = verdict(own[theirs.index] < theirs), verdict(ratios < GROKKING_DELAY)
     return Claim(
