@@ -81,6 +81,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         ("leaderboard", "DIR"),
         ("report nowhere", "no folder"),
         ("pack . --out packed", "no finished"),
+        ("pack . --out packed.jsonl", "give the folder"),
         ("speed warp", "transformer"),
         ("trane", "train"),
     ],

@@ -55,6 +55,11 @@ def test_a_run_stored_twice_counts_once(tmp_path):
     store(tmp_path / "one", "l2", (0, 1, 1))
     shutil.copytree(tmp_path / "one", tmp_path / "two")
     assert leaderboard(tmp_path).by_task["seeds"].tolist() == [1]
+    assert "stored twice" not in leaderboard(tmp_path).to_markdown()
+    store(tmp_path / "rerun", "l2", (0, 0, 1))
+    board = leaderboard(tmp_path / "rerun", tmp_path / "one")
+    assert board.overall["mean_area"].tolist() == pytest.approx([1 / 3])
+    assert "stored twice with different scores: 1." in board.to_markdown()
 
 
 def test_a_users_task_name_stays_text(cli, tmp_path):
@@ -202,10 +207,14 @@ def test_latex_keeps_a_users_task_name_as_text(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(tmp_path):
+def test_latex_compiles_and_fits_the_page(tmp_path):
     store(tmp_path, "l2", (0, 1, 1), task := named(r"""[*#$%&_{}\^~<>|`'" é"""), solved=True)
     store_h_star(tmp_path, task, 3.5)
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    for size in range(3, 11):
+        for rate in range(1, 8):
+            store(tmp_path, "l2", (None, None, 1), f"add:{size}", recipe="paper", learning_rate=rate / 7)
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "board.tex").write_text(preamble + leaderboard(tmp_path).to_latex() + r"\end{document}")
     built = subprocess.run(["pdflatex", "-halt-on-error", "board.tex"], cwd=tmp_path, capture_output=True)
     assert built.returncode == 0, built.stdout.decode(errors="replace")
+    assert b"Overfull" not in built.stdout and b"too large" not in built.stdout

@@ -115,3 +115,15 @@ def test_single_runs_are_drawn_from_what_they_stored(tmp_path):
     train("s5", fraction=0.3, width=32, stop_when_solved=True, out=tmp_path / "runs")
     names = [path.stem for path in report(tmp_path / "runs", out=tmp_path / "report").figures]
     assert names == ["runs-s5-speed", "runs-s3-dynamics", "runs-blocks"]
+
+
+def test_a_folder_with_only_h_star_or_only_failures_gets_a_page(tmp_path):
+    store_h_star(tmp_path / "searched", "s3", 3.25)
+    store(tmp_path / "failed", "l2", ["diverged"] * 3, "add:5")
+    for folders, texts in [
+        (["searched"], ["3.250"]),
+        (["failed"], ["3 failed"]),
+        (["searched", "failed"], ["3.250", "3 failed"]),
+    ]:
+        written = report(*(tmp_path / name for name in folders), out=tmp_path / "report")
+        assert [text in written.page.read_text() for text in texts] == [True] * len(texts)

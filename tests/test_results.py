@@ -6,11 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hypercube_bench.benchmark.publishing.pages import generated_files
+from hypercube_bench.benchmark.publishing.pages import generated_files, published_sections
 from hypercube_bench.benchmark.publishing.records import SWEEPS
 from hypercube_bench.benchmark.publishing.verdicts import verdict_by_fraction
 from hypercube_bench.benchmark.reporting.build import PAGE, page
-from hypercube_bench.benchmark.reporting.sections import sections
 from hypercube_bench.benchmark.runs.packs import read_pack
 from hypercube_bench.benchmark.sweeps.definition import load_sweep
 from hypercube_bench.benchmark.sweeps.manifest import read_manifests
@@ -20,7 +19,7 @@ RESULTS = ROOT / "results"
 
 
 def test_no_published_table_is_stale():
-    parts = sections(*(RESULTS / name for name in SWEEPS))
+    parts = published_sections(ROOT)
     for path, text in generated_files(parts, ROOT).items():
         assert path.read_text(encoding="utf-8") == text, f"{path} is stale; run `make results`"
     committed, fresh = (
@@ -35,7 +34,7 @@ def test_the_records_are_those_of_the_shipped_sweep(name):
     """This also fails if a change to the code gives stored runs another id."""
     sweep, (manifest,) = load_sweep(name), read_manifests(RESULTS / name)
     assert (manifest.runs, manifest.plans) == ([run.path for run in sweep.runs], sweep.plans)
-    assert set() < set(read_pack(RESULTS / name)) <= set(manifest.runs)
+    assert set() < set(read_pack(RESULTS / name).runs) <= set(manifest.runs)
 
 
 def test_the_results_stay_small():

@@ -138,7 +138,7 @@ def test_a_killed_worker_is_replaced_and_a_killed_sweep_leaves_none_behind(tmp_p
 
 
 def test_each_grid_of_a_file_takes_what_it_leaves_out_from_the_top(tmp_path):
-    grids = "[[grid]]\nfractions = [0.4, 0.6]\n[[grid]]\nmodels = ['mlp']\nsettings.mlp.max_steps = 7\n[[grid]]"
+    grids = "settings.mlp.max_steps = 7\n[[grid]]\nfractions = [0.4, 0.6]\n[[grid]]\nmodels = ['mlp']\n[[grid]]"
     runs = load_sweep(sweep_file(tmp_path, grids, seeds=[3])).runs
     found = [(run.entry.model, run.fraction, run.seed, run.entry.settings.max_steps) for run in runs]
     assert found == [("l2", 0.4, 3, 500), ("l2", 0.6, 3, 500), ("mlp", 0.6, 3, 7)]

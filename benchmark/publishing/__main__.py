@@ -6,10 +6,9 @@ from pathlib import Path
 
 from cyclopts import App
 
-from hypercube_bench.benchmark.publishing.pages import generated_files
+from hypercube_bench.benchmark.publishing.pages import generated_files, published_sections
 from hypercube_bench.benchmark.publishing.records import SWEEPS, run_missing
 from hypercube_bench.benchmark.reporting.build import FIGURES, write_report
-from hypercube_bench.benchmark.reporting.sections import sections
 
 ROOT = Path()
 RESULTS = ROOT / "results"
@@ -19,7 +18,7 @@ app = App()
 @app.command
 def results() -> None:
     """Write the tables, the figures and the report from the records."""
-    parts = sections(*(RESULTS / name for name in SWEEPS))
+    parts = published_sections(ROOT)
     for path, text in generated_files(parts, ROOT).items():
         path.write_text(text, encoding="utf-8")
     shutil.rmtree(RESULTS / FIGURES, ignore_errors=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from hypercube_bench.benchmark.publishing import speed_claims, structure_claims
 from hypercube_bench.benchmark.publishing.records import SWEEPS
 from hypercube_bench.benchmark.publishing.verdicts import Claim
-from hypercube_bench.benchmark.reporting.sections import Section
+from hypercube_bench.benchmark.reporting.sections import Section, sections
 from hypercube_bench.benchmark.runs.packs import read_pack
 from hypercube_bench.benchmark.scores.ranking import Format
 from hypercube_bench.benchmark.scores.render import markdown_table
@@ -35,7 +35,7 @@ def _claims(parts: dict[str, Section]) -> dict[str, Claim]:
 
 
 def _progress(name: str, root: Path) -> dict[str, str]:
-    planned, packed = load_sweep(name).runs, read_pack(root / "results" / name)
+    planned, packed = load_sweep(name).runs, read_pack(root / "results" / name).runs
     results = [run.result for path in (run.path for run in planned) if (run := packed.get(path)) and run.result]
     seconds = sum(result.get("train_seconds") or result["seconds"] for result in results)
     return {"Sweep": name, "Finished runs": f"{len(results):,} of {len(planned):,}", "Hours": f"{seconds / 3600:.2f}"}
@@ -51,8 +51,13 @@ def _blocks(parts: dict[str, Section], root: Path) -> dict[str, list[dict[str, s
     )
 
 
-def generated_files(sections: list[Section], root: Path) -> dict[Path, str]:
-    parts = {section.name: section for section in sections}
+def published_sections(root: Path) -> list[Section]:
+    """The largest sweep first."""
+    return sections(*(root / "results" / name for name in reversed(SWEEPS)))
+
+
+def generated_files(found: list[Section], root: Path) -> dict[Path, str]:
+    parts = {section.name: section for section in found}
     tables = {name: markdown_table(rows) if rows else "Not run yet." for name, rows in _blocks(parts, root).items()}
 
     def filled(page: Path) -> str:

@@ -38,6 +38,10 @@ def _factors(ratios: pd.Series) -> str:
     return " and ".join(map(_factor, ratios))
 
 
+def _fractions(values: pd.Series) -> str:
+    return " and ".join(f"{fraction:g}" for fraction in values.index)
+
+
 def fewer_steps(runs: pd.DataFrame) -> Claim:
     transformer = _times(runs, "transformer")
     series = {name: _times(runs, name).loc[transformer.index] for name in SERIES}
@@ -62,7 +66,7 @@ def fewer_steps(runs: pd.DataFrame) -> Claim:
         transformer["seconds_to_99"] / series[name]["seconds_to_99"] for name in ("hypercube, paper", "hypercube, fast")
     )
     measured = (
-        f"{_factors(steps)} at fractions {' and '.join(f'{x:g}' for x in steps.index)}. "
+        f"{_factors(steps)} at fractions {_fractions(steps)}. "
         f"In CPU seconds {_factors(paper)}, or {_factors(fast)} by our fast recipe"
     )
     claim = "HyperCube learns S5 in 100× fewer steps than the Transformer"
@@ -83,8 +87,8 @@ def no_grokking(runs: pd.DataFrame) -> Claim:
     own, _, theirs = (times["steps_to_99"] - times["steps_to_fit"] for times in series.values())
     ratios = series["hypercube, paper"]["steps_to_99"] / series["hypercube, paper"]["steps_to_fit"]
     measured = (
-        f"99% comes {' and '.join(own[theirs.index].map(steps_text))} steps after the fit, against the Transformer's "
-        f"{' and '.join(theirs.map(steps_text))}. Over all fractions it takes "
+        f"At fractions {_fractions(theirs)}, 99% comes {' and '.join(own[theirs.index].map(steps_text))} steps after "
+        f"the fit, against the Transformer's {' and '.join(theirs.map(steps_text))}. Over all fractions it takes "
         f"{_factor(ratios.min())} to {_factor(ratios.max())} the steps of the fit"
     )
     as_gap, as_ratio = verdict(own[theirs.index] < theirs), verdict(ratios < GROKKING_DELAY)

@@ -116,12 +116,16 @@ def l2_is_low_rank(poster: Section) -> Claim:
 
 def unitary_representations(poster: Section) -> Claim:
     runs = _analysed(poster, "hypercube")
-    groups = runs[_is_isotope(runs["task"])].groupby("fraction")["regular"]
-    measured = "On groups of order 6, " + " and ".join(
-        f"{_count(regular)} runs at fraction {fraction:g}" for fraction, regular in groups
+    groups = runs[_is_isotope(runs["task"])]
+    counts = [
+        f"{_count(same['regular'])} runs at fraction {fraction:g} (S3: {_count(same['regular'][same['task'] == 's3'])})"
+        for fraction, same in groups.groupby("fraction")
+    ]
+    holds = groups.groupby(["fraction", "task"])["regular"].mean().groupby("fraction").min() > 0.5
+    claim, measured = "HyperCube learns the unitary regular representation", " and ".join(counts)
+    return Claim(
+        claim, f"On groups and isotopes of order 6, {measured}", verdict_by_fraction(holds), _poster_rows(runs)
     )
-    claim = "HyperCube learns the unitary regular representation"
-    return Claim(claim, measured, verdict_by_fraction(groups.mean() > 0.5), _poster_rows(runs))
 
 
 def floor_on_groups(*sections: Section) -> Claim:

@@ -49,6 +49,7 @@ def accuracy_against_fraction(section: Section, looks: Looks) -> Iterator[Drawin
                 )
             h_star = "" if pd.isna(task.h_star) else "\nH* " + "= " * task.certified + h_star_text(task)
             axes.set(title=_shortened(task.task) + h_star, xlim=(0, 1), ylim=(-0.04, 1.04))
+            axes.xaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         for axes in panels[len(shown) :]:
             axes.remove()
@@ -124,7 +125,9 @@ def s5_speed(section: Section, looks: Looks) -> Iterator[Drawing]:
         steps.plot(line["fraction"], line["steps"], **lines[entry])
         for axes, name in zip(seconds, hardware, strict=True):
             axes.plot(line["fraction"], line["seconds"].where(line["hardware"] == name), **lines[entry])
-    for axes, title in zip((steps, *seconds), ("steps", *(f"seconds on {name}" for name in hardware)), strict=True):
+    for axes, title in zip(
+        (steps, *seconds), ("steps to solve S5", *(f"seconds on {name}" for name in hardware)), strict=True
+    ):
         axes.set(title=title, xlabel="training fraction", xlim=(0, 1))
         if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
             axes.set_yscale("log")

@@ -17,14 +17,14 @@ class Section(NamedTuple):
 
 
 def _section(name: str, runs: pd.DataFrame, starts: pd.DataFrame, fraction: float | None) -> Section:
-    return Section(name, with_distinct_names(runs), rank(runs, starts, fraction))
+    return Section(name, with_distinct_names(runs) if len(runs) else runs, rank(runs, starts, fraction))
 
 
 def sections(*folders: Folder, fraction: float | None = None) -> list[Section]:
     """One section of all the runs, unless no entry covers them all: then one for each output folder's name."""
     runs, starts = gather(*folders)
-    names = {out: out.resolve().name for out in {*runs["out"], *starts["out"]}}
-    distinct = sorted(set(names.values()))
+    names = {out: out.resolve().name for out in dict.fromkeys([*runs["out"], *starts["out"]])}
+    distinct = list(dict.fromkeys(names.values()))
     whole = _section(", ".join(distinct), runs, starts, fraction)
     if len(distinct) == 1 or whole.board.overall["rank"].notna().any():
         return [whole]

@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 PALETTE = sns.color_palette("colorblind")
-BUILT_IN = {"hypercube": 0, "hypercube-se": 2, "l2": 1, "transformer": 3, "grokfast": 4, "mlp": 7}
+BUILT_IN = {"hypercube": 0, "hypercube-se": 2, "l2": 1, "transformer": 4, "grokfast": 3, "mlp": 7}
 # Shapes tell the models apart in greyscale, and dashes the entries of one model.
-MARKERS = "osD^vPX*hp"
+MARKERS = "osDv^PX*hp"
 DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 WIDTH = 9
 
@@ -66,8 +66,11 @@ def add_legend(figure: Figure, lines: dict[str, dict[str, Any]]) -> None:
     characters = 12.5 * figure.get_figwidth()
     columns = max(1, min(len(lines), int(characters / (max(map(len, lines)) + 8))))
     handles = [Line2D([], [], **look) for look in lines.values()]
-    figure.legend(handles, lines, loc="outside lower center", ncols=columns, frameon=False, handlelength=3)
-    figure.set_figheight(figure.get_figheight() + 0.22 * -(-len(lines) // columns))
+    # A figure may be printed far from the table's notes.
+    note = "† the stop rule read the test labels" if any("†" in label for label in lines) else None
+    layout: dict[str, Any] = {"loc": "outside lower center", "ncols": columns, "frameon": False, "handlelength": 3}
+    figure.legend(handles, lines, title=note, title_fontsize="small", **layout)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(lines) // columns) + bool(note)))
 
 
 def plain_log_ticks(axis: Axis, multiples: tuple[float, ...] = (1,)) -> None:

@@ -1,6 +1,5 @@
 """Writing a pack."""
 
-import shutil
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from hypercube_bench.benchmark.runs.packs import PACK, PackedRun, read_pack
+from hypercube_bench.benchmark.runs.packs import PACK, Pack, PackedRun, read_pack
 from hypercube_bench.benchmark.runs.records import Record
-from hypercube_bench.benchmark.runs.store import RunFolder, output_folder, stored_records, write_atomically
-from hypercube_bench.benchmark.sweeps.manifest import MANIFESTS, manifest_files
+from hypercube_bench.benchmark.runs.store import LOCK, RunFolder, output_folder, stored_records, write_atomically
+from hypercube_bench.benchmark.sweeps.manifest import manifest_texts
 from hypercube_bench.tasks.errors import InputError
 
 CURVE_POINTS = 16
@@ -45,20 +44,21 @@ def _packed(folder: RunFolder, record: Record) -> PackedRun:
 
 def pack(folder: str | PathLike[str], *more: str | PathLike[str], out: str | PathLike[str]) -> Path:
     """Add the runs at any depth below the folders to the pack in `out`, and return that file. Nothing is removed."""
+    if Path(out).suffix == ".jsonl":
+        raise InputError(f"A pack is always named {PACK}; in place of {out}, give the folder to write it in.")
     target, found = output_folder(out), []
     for source in (folder, *more):
         if not (records := list(stored_records(Path(source)))):
             raise InputError(f"{source} holds no finished run; give the folder that train or sweep wrote to.")
         found += records
     fresh = [_packed(RunFolder(path), record) for path, record in found]
-    (target / MANIFESTS).mkdir(parents=True, exist_ok=True)
-    with FileLock(target / MANIFESTS / ".lock"):
-        runs: dict[str, PackedRun] = {}
-        for run in sorted([*fresh, *read_pack(target).values()], key=lambda run: run.result is None):
-            runs.setdefault(run.path, run)
-        write_atomically(target / PACK, "".join(f"{runs[path].model_dump_json()}\n" for path in sorted(runs)))
-        # With its sweeps' lists of runs, a pack can tell what it lacks.
-        for source in {path.parent.parent.resolve() for path, _ in found} - {target.resolve()}:
-            for manifest in manifest_files(source):
-                shutil.copyfile(manifest, target / MANIFESTS / manifest.name)
+    outs = dict.fromkeys(path.parent.parent for path, _ in found)
+    manifests = {name: text for source in outs for name, text in manifest_texts(source).items()}
+    target.mkdir(parents=True, exist_ok=True)
+    with FileLock(target / LOCK):
+        earlier = read_pack(target)
+        merged = Pack({}, earlier.manifests | manifests)
+        for run in (*fresh, *earlier.runs.values()):
+            merged.add(run)
+        write_atomically(target / PACK, merged.text())
     return target / PACK

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from hypercube_bench.benchmark.runs.records import Record, parse_record
 from hypercube_bench.benchmark.runs.spec import run_path
@@ -27,25 +27,50 @@ class PackedRun(Record):
         return [dict(zip(self.curves, values, strict=True)) for values in zip(*self.curves.values(), strict=True)]
 
 
+class PackedSweep(BaseModel):
+    """The text of a sweep's manifest, by which a pack can tell what it lacks."""
+
+    sweep: str
+    manifest: str
+
+
+class Pack(NamedTuple):
+    """Runs by the folder that each would have, and manifests by their sweep's name."""
+
+    runs: dict[str, PackedRun]
+    manifests: dict[str, str]
+
+    def text(self) -> str:
+        sweeps = (PackedSweep(sweep=name, manifest=text) for name, text in sorted(self.manifests.items()))
+        lines = (*sweeps, *(self.runs[path] for path in sorted(self.runs)))
+        return "".join(f"{line.model_dump_json()}\n" for line in lines)
+
+    def add(self, run: PackedRun) -> None:
+        """The first result of a run stays, and outranks a failure."""
+        if self.runs.setdefault(path := run.path, run).result is None and run.result is not None:
+            self.runs[path] = run
+
+
 @lru_cache(maxsize=8)
-def _parse(file: Path, _version: tuple[int, ...]) -> dict[str, PackedRun]:
-    runs: dict[str, PackedRun] = {}
+def _parse(file: Path, _version: tuple[int, ...]) -> Pack:
+    found = Pack({}, {})
     for number, line in enumerate(file.read_text(encoding="utf-8-sig", errors="replace").split("\n"), start=1):
-        if line.strip():
-            run = parse_record(PackedRun, line, place := f"Line {number} of {file}")
+        place = f"Line {number} of {file}"
+        if line.startswith('{"sweep"'):
+            listed = parse_record(PackedSweep, line, place)
+            found.manifests[listed.sweep] = listed.manifest
+        elif line.strip():
+            run = parse_record(PackedRun, line, place)
             try:
-                path = run.path
+                found.add(run)
             except (KeyError, TypeError, ValueError):
                 raise InputError(f"{place} is damaged, as its config names no run; delete it.") from None
-            # Packs may be joined end to end. A result outranks a failure.
-            if runs.setdefault(path, run).result is None:
-                runs[path] = run
-    return runs
+    return found
 
 
-def read_pack(out: Path) -> dict[str, PackedRun]:
-    """The runs of an output folder's pack, if it has one, by the folder that each would have."""
+def read_pack(out: Path) -> Pack:
+    """An output folder's pack, which is empty if it has none."""
     if not (file := out / PACK).is_file():
-        return {}
+        return Pack({}, {})
     status = file.stat()
     return _parse(file, (status.st_ino, status.st_mtime_ns, status.st_size))

@@ -91,7 +91,7 @@ class ComplexityResult(BaseModel):
     run_dir: Path
 
 
-AnyRecord = TypeVar("AnyRecord", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=BaseModel)
 
 
 def parse_record(schema: type[AnyRecord], text: bytes | str, place: object) -> AnyRecord:

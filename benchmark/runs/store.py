@@ -24,10 +24,10 @@ WEIGHTS, CHECKPOINT, LOCK = "weights.safetensors", "checkpoint.ckpt", ".lock"
 
 
 def output_folder(out: str | os.PathLike[str]) -> Path:
-    """`out` as a path, once it is known that runs can be written there."""
+    """`out` as a path, once it is known that it can be a folder."""
     nearest = next(path for path in (Path(out), *Path(out).absolute().parents) if path.exists())
     if not nearest.is_dir():
-        raise InputError(f"Cannot keep runs in {out}: {nearest} is a file, not a folder.")
+        raise InputError(f"Cannot write to {out}: {nearest} is a file, not a folder.")
     return Path(out)
 
 
@@ -97,7 +97,7 @@ class RunFolder:
         """The run's line in its output folder's pack, unless it has a result of its own."""
         if self.record.exists():
             return None
-        return read_pack(self.path.parent.parent).get(f"{self.path.parent.name}/{self.path.name}")
+        return read_pack(self.path.parent.parent).runs.get(f"{self.path.parent.name}/{self.path.name}")
 
     def lock(self, wait: bool) -> FileLock:
         """Entering it raises filelock.Timeout if it is held and `wait` is false. A dead holder frees it."""
@@ -172,7 +172,7 @@ class Survey:
     def __init__(self, out: Path) -> None:
         self._out = str(out)
         self._begun = set(os.listdir(out)) if out.is_dir() else set()  # noqa: PTH208 (paths cost more than the looks)
-        self._packed = {path for path, run in read_pack(out).items() if run.result is not None}
+        self._packed = {path for path, run in read_pack(out).runs.items() if run.result is not None}
 
     def _has_begun(self, path: str) -> bool:
         return path.partition("/")[0] in self._begun
@@ -201,15 +201,24 @@ class Survey:
         return False
 
 
+def _packed_records(out: Path) -> list[tuple[Path, Record]]:
+    return [(out / path, run) for path, run in read_pack(out).runs.items()]
+
+
 def stored_records(folder: Path) -> Iterator[tuple[Path, Record]]:
     """Each finished or failed run at any depth below `folder`, with its own folder. Packed runs come last."""
+    if folder.is_file():
+        if folder.name != PACK:
+            raise InputError(f"{folder} is a file; give a folder of runs, or a pack, which must be named {PACK}.")
+        yield from _packed_records(folder.parent)
+        return
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}; give the one that train or sweep wrote to.")
     packed = []
     for parent, children, files in os.walk(folder):
         children.sort()
         if PACK in files:
-            packed += [(Path(parent, path), run) for path, run in read_pack(Path(parent)).items()]
+            packed += _packed_records(Path(parent))
         if name := next((name for name in (RECORD, FAILURE) if name in files), None):
             yield Path(parent), read_record(Path(parent, name))
     yield from (found for found in packed if not RunFolder(found[0]).is_done())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from hypercube_bench.benchmark.runs.packs import PACK
 from hypercube_bench.benchmark.scores.frames import Folder, distinct_starts, entry_columns, load_everything
 from hypercube_bench.benchmark.sweeps.manifest import read_manifests
 from hypercube_bench.tasks.errors import InputError
@@ -35,7 +36,8 @@ def gather(*folders: Folder) -> tuple[pd.DataFrame, pd.DataFrame]:
         runs, starts = map(_with_out, load_everything(folder))
         if runs.empty and starts.empty:
             raise InputError(f"{folder} holds no finished run; run train or sweep with --out {folder} first.")
-        outs = sorted(out for out in {*runs["out"], *starts["out"]} if out.is_relative_to(folder))
+        # One run's folder says nothing of the sweep around it, but a pack's file does.
+        outs = sorted(out for out in {*runs["out"], *starts["out"]} if (out / PACK).is_relative_to(folder))
         all_runs += [runs, *(planned for out in outs for planned in _planned(out))]
         all_starts.append(starts)
     return _joined(all_runs), distinct_starts(_joined(all_starts))

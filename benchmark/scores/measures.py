@@ -29,6 +29,12 @@ def with_distinct_names(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.sort_values("status", kind="stable").drop_duplicates([*CELL, "fraction", "seed"])
 
 
+def count_conflicts(runs: pd.DataFrame) -> int:
+    """The runs that are stored more than once, with different scores."""
+    copies = runs[runs["status"] == "done"].groupby(["task", "table_sha256", "entry_id", "fraction", "seed"])
+    return int((copies[["test_accuracy", "steps_to_99"]].nunique(dropna=False) > 1).any(axis=1).sum())
+
+
 def of_whole_seeds(runs: pd.DataFrame) -> pd.DataFrame:
     """A seed counts only with a result at every fraction that any entry has for the task."""
     needed = runs.groupby("task")["fraction"].transform("nunique")

@@ -35,6 +35,7 @@ class Leaderboard:
     by_task: pd.DataFrame
     complexities: pd.DataFrame
     correlations: pd.DataFrame
+    conflicts: int = 0  # runs that are stored twice, with different scores
 
     def to_text(self, format: Format) -> str:
         from hypercube_bench.benchmark.scores.render import WRITERS
@@ -77,7 +78,7 @@ def rank(runs: pd.DataFrame, starts: pd.DataFrame, fraction: float | None = None
     if runs.empty:
         overall, by_task, none = (pd.DataFrame(columns=columns) for columns in (OVERALL, BY_TASK, CORRELATIONS))
         return Leaderboard(overall, by_task, complexities, none)
-    runs = measures.with_distinct_names(runs)
+    runs, conflicts = measures.with_distinct_names(runs), measures.count_conflicts(runs)
     scores, resampled = measures.accuracy(runs)
     by_task = measures.gaps(runs).join(scores).join(measures.speed(runs, fraction))
     counts = ["seeds", "reached_99", "timed_seeds"]
@@ -88,7 +89,7 @@ def rank(runs: pd.DataFrame, starts: pd.DataFrame, fraction: float | None = None
     overall = _overall(runs, by_task, resampled)
     place = {entry: index for index, entry in enumerate(overall["entry"])}
     by_task = by_task.assign(place=by_task["entry"].map(place)).sort_values(["task", "place"], ignore_index=True)
-    return Leaderboard(overall, by_task[BY_TASK], complexities, correlations(by_task))
+    return Leaderboard(overall, by_task[BY_TASK], complexities, correlations(by_task), conflicts)
 
 
 def leaderboard(folder: Folder, *more: Folder, fraction: float | None = None) -> Leaderboard:

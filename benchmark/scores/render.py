@@ -9,11 +9,13 @@ import pandas as pd
 from tabulate import tabulate
 
 from hypercube_bench.benchmark.scores.ranking import BY_TASK, Leaderboard
-from hypercube_bench.benchmark.scores.sheets import TEXT_COLUMNS, Sheet, notes, sheets, untrained
+from hypercube_bench.benchmark.scores.sheets import TEXT_COLUMNS, notes, sheets, untrained
 from hypercube_bench.tasks.files.escapes import latex_text, markdown_text, spreadsheet_text
 
 # Later digits depend on the order of a sum, and so on the machine.
 DIGITS = ".12g"
+# As many as a page holds.
+LATEX_ROWS = 40
 
 
 def markdown_table(rows: list[dict[str, str]]) -> str:
@@ -26,18 +28,27 @@ def markdown(board: Leaderboard) -> str:
     return "\n\n".join([*tables, "\n".join(f"- {markdown_text(note)}" for note in notes(board))]) + "\n"
 
 
-def _latex_table(sheet: Sheet) -> str:
-    head, *body = (
-        " & ".join(map(latex_text, cells)) + r" \\" for cells in (sheet.rows[0], *map(dict.values, sheet.rows))
+def _latex_table(title: str, rows: list[dict[str, str]]) -> str:
+    head, *body = (" & ".join(map(latex_text, cells)) + r" \\" for cells in (rows[0], *map(dict.values, rows)))
+    alignment = "".join("l" if column in TEXT_COLUMNS else "r" for column in rows[0])
+    return "\n".join(
+        [
+            rf"\begin{{table}}[htbp]\centering\small\caption{{{latex_text(title)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *(rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}\end{table}",
+        ]
     )
-    alignment = "".join("l" if column in TEXT_COLUMNS else "r" for column in sheet.rows[0])
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([f"% {sheet.title}", *lines, r"\end{tabular}"])
 
 
 def latex(board: Leaderboard) -> str:
+    tables = [
+        _latex_table(title + ", continued" * (start > 0), rows[start : start + LATEX_ROWS])
+        for title, rows in sheets(board)
+        for start in range(0, len(rows), LATEX_ROWS)
+    ]
     items = [r"\begin{itemize}", *(rf"\item {latex_text(note)}" for note in notes(board)), r"\end{itemize}"]
-    return "\n\n".join([r"% Needs \usepackage{booktabs}", *map(_latex_table, sheets(board)), "\n".join(items)]) + "\n"
+    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *tables, "\n".join(items)]) + "\n"
 
 
 def csv(board: Leaderboard) -> str:
@@ -62,6 +73,7 @@ def as_json(board: Leaderboard) -> str:
     tables = {
         name: [{key: _json_value(value) for key, value in row.items()} for row in frame.to_dict("records")]
         for name, frame in vars(board).items()
+        if isinstance(frame, pd.DataFrame)
     }
     return json.dumps(tables | {"notes": notes(board)}, indent=1) + "\n"
 

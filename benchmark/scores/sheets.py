@@ -131,7 +131,7 @@ def sheets(board: Leaderboard) -> list[Sheet]:
         "Area against H*": correlations,
         "Accuracy by task": accuracy,
         "Time to 99%": speed,
-        "H* of other tables": others,
+        "H* of other tables" if cells else "H*": others,
     }
     return [Sheet(title, rows) for title, rows in titled.items() if rows]
 
@@ -150,7 +150,7 @@ def _definitions(board: Leaderboard) -> list[str]:
         f"Area: test accuracy of the final model, averaged by trapezoids over the training fractions {fractions}.",
         "Intervals of area: a percentile bootstrap over seeds, too narrow if they are few. One seed gets none.",
         "99% from: the least fraction at which the median seed's final model has 99%.",
-        "Recovery error: the median ‖T − D‖ / ‖D‖ at the largest fraction.",
+        "Recovery error: the median ‖T − D‖ / ‖D‖ at the largest fraction; compare it only after exact recovery.",
         f"Time to 99%: medians over seeds, with a miss or a failure counted as infinite.{seconds}",
     ]
 
@@ -172,5 +172,7 @@ def notes(board: Leaderboard) -> list[str]:
     if overall["rank"].isna().any():
         found.append("An entry is not ranked if a run failed, or it lacks one that a sweep lists or another entry has.")
     if len(overall) and overall["rank"].isna().all():
-        found.append("If these runs are of several sweeps, give one sweep's folder, or use the report command.")
+        found.append("If a sweep is unfinished, run it again. If these are several, rank each folder by itself.")
+    if board.conflicts:
+        found.append(f"Runs stored twice with different scores: {board.conflicts:,}. The first folder's copy counts.")
     return found

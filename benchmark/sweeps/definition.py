@@ -88,10 +88,6 @@ class Grid(BaseModel):
 
     def entries(self) -> list[Entry]:
         """Each model under each combination of its listed settings."""
-        for model in self.settings.keys() - self.models:
-            raise InputError(
-                f"There are settings for {model!r}, which is not among the models: {', '.join(self.models)}."
-            )
         return [
             Entry.of(model, settings, self.stop_when_solved, self.stop_at_99)
             for model in self.models
@@ -143,6 +139,12 @@ def _grids(path: Path, keys: dict[str, Any]) -> list[Grid]:
             grids.append(Grid.model_validate(keys | part))
         except ValidationError as error:
             raise InputError(f"{place}: {explain(error, Grid)}") from None
+    # Settings at the top may be meant for the models of any grid.
+    all_models = list(dict.fromkeys(model for grid in grids for model in grid.models))
+    for part, grid in zip(parts, grids, strict=True):
+        models = grid.models if "settings" in part else all_models
+        for model in grid.settings.keys() - models:
+            raise InputError(f"{path} has settings for {model!r}, which is not among the models: {', '.join(models)}.")
     return grids
 
 

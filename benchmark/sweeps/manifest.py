@@ -6,6 +6,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from hypercube_bench.benchmark.runs.packs import read_pack
 from hypercube_bench.benchmark.runs.store import write_atomically
 from hypercube_bench.benchmark.sweeps.definition import Plan, Sweep
 from hypercube_bench.tasks.errors import InputError
@@ -29,17 +30,19 @@ def write_manifest(sweep: Sweep, out: Path) -> None:
         write_atomically(folder / f"{sweep.name}.json", manifest.model_dump_json())
 
 
-def manifest_files(out: Path) -> list[Path]:
-    return [path for path in sorted((out / MANIFESTS).glob("*.json")) if not path.name.startswith(".partial-")]
+def manifest_texts(out: Path) -> dict[str, str]:
+    """By sweep. A sweep that ran in the folder takes the place of a packed one of its name."""
+    files = (path for path in sorted((out / MANIFESTS).glob("*.json")) if not path.name.startswith(".partial-"))
+    return read_pack(out).manifests | {path.stem: path.read_text(encoding="utf-8", errors="replace") for path in files}
 
 
 def read_manifests(out: Path) -> list[Manifest]:
     manifests = []
-    for path in manifest_files(out):
+    for name, text in manifest_texts(out).items():
         try:
-            manifests.append(Manifest.model_validate_json(path.read_bytes()))
+            manifests.append(Manifest.model_validate_json(text))
         except ValidationError as error:
             newer = any(found["loc"] == ("format_version",) for found in error.errors())
             advice = "is in a newer format; upgrade hypercube-bench" if newer else "is damaged; run its sweep again"
-            raise InputError(f"{path} {advice}.") from None
+            raise InputError(f"The list of runs {MANIFESTS}/{name}.json of {out} {advice}.") from None
     return manifests
