@@ -1,13 +1,15 @@
 """The published tables follow from the committed records, and those from the shipped sweeps."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from helpers import sweep_file
 from hypercube_bench.benchmark.publishing.pages import generated_files, published_sections
-from hypercube_bench.benchmark.publishing.records import SWEEPS
+from hypercube_bench.benchmark.publishing.records import SWEEPS, run_missing
 from hypercube_bench.benchmark.publishing.verdicts import verdict_by_fraction
 from hypercube_bench.benchmark.reporting.build import PAGE, page
 from hypercube_bench.benchmark.runs.packs import read_pack
@@ -53,3 +55,13 @@ def test_the_results_stay_small():
 )
 def test_a_verdict_says_where_a_claim_holds(holds, text):
     assert verdict_by_fraction(pd.Series(holds, [0.1, 0.2, 0.3], dtype=bool)) == text
+
+
+def test_making_records_runs_only_what_they_lack(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypercube_bench.benchmark.sweeps.definition.SHIPPED", tmp_path)
+    published, work = tmp_path / "results" / "grid", tmp_path / "runs"
+    for seeds, new_runs in (([0], 1), ([0], 0), ([0, 1], 1)):
+        sweep_file(tmp_path, "settings.l2.max_steps = 3", seeds=seeds)
+        shutil.rmtree(work, ignore_errors=True)
+        assert run_missing("grid", tmp_path) == []
+        assert (len(list(work.rglob("record.json"))), len(read_pack(published).runs)) == (new_runs, len(seeds))

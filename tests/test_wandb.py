@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from helpers import sweep_file, wait_until
-from hypercube_bench.benchmark import InputError, leaderboard, load_curves, sync, table, train
+from hypercube_bench.benchmark import InputError, leaderboard, load_curves, pack, sync, table, train
 from hypercube_bench.benchmark.runs.records import Start
 from hypercube_bench.benchmark.runs.spec import ComplexityRun, Entry, Run
 from hypercube_bench.benchmark.runs.store import RunFolder
@@ -409,3 +409,10 @@ def test_the_commands_upload_when_asked_and_refuse_at_once_without_a_key(monkeyp
         (run.fields["groupName"], run.config["model"], run.summary["outcome"]) for run in server.runs.values()
     )
     assert sent == [("grid", "l2", "done")] * 2 + [("runs", "complexity", "done"), ("runs", "hypercube", "done")]
+
+
+def test_a_pack_is_uploaded_like_its_runs(server, out, tmp_path):
+    write(out, planned(), (0, 1, 2), accuracy=0.25)
+    assert sync(pack(out, out=tmp_path / "packed").parent, "team/algebra").uploaded == 1
+    (run,) = server.of_kind("train")
+    assert (run.steps, run.summary["test_accuracy"]) == ([0, 1, 2], 0.25)

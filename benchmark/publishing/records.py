@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hypercube_bench import benchmark
 from hypercube_bench.benchmark.runs.packs import PACK
-from hypercube_bench.benchmark.runs.store import RunFolder
+from hypercube_bench.benchmark.runs.store import RunFolder, Survey
 from hypercube_bench.benchmark.sweeps.definition import load_sweep
 
 # Cheapest first.
@@ -14,6 +14,10 @@ SWEEPS = ("poster", "s5-speed", "small", "power")
 def run_missing(name: str, root: Path) -> list[str]:
     """Run what results/NAME lacks in runs/NAME, and pack what is finished, also after Ctrl-C. Returns the failures."""
     work, published, sweep = root / "runs" / name, root / "results" / name, load_sweep(name)
+    # A sweep that keeps weights would run again for their sake alone.
+    survey = Survey(published)
+    if all(survey.is_done(run.path, with_weights=False) for run in sweep.runs):
+        return []
     if (published / PACK).exists():
         benchmark.pack(published, out=work)
     try:
