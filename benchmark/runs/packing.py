@@ -29,7 +29,7 @@ def _packed(folder: RunFolder, record: Record) -> PackedRun:
     if isinstance(record, PackedRun):
         return record
     if record.result is None:
-        return PackedRun(**dict(record) | {"error": (record.error or "").partition(":")[0]})
+        return PackedRun(**dict(record) | {"error": record.failure_kind})
     points, analysis = folder.read_curves() if folder.curves.exists() else [], folder.read_analysis()
     # A report draws the dynamics of an analysed run, so that keeps every point.
     if analysis is None and len(points) > CURVE_POINTS:

@@ -35,6 +35,11 @@ class Record(BaseModel):
     result: dict[str, Any] | None = None
     error: str | None = None
 
+    @property
+    def failure_kind(self) -> str | None:
+        """All of a failure that may be shared: its message may quote paths and host names."""
+        return self.error and self.error.partition(":")[0]
+
 
 class TrainResult(BaseModel):
     """Accuracies are those of the final model on all cells. A milestone that was never reached is None."""

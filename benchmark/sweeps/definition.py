@@ -3,6 +3,7 @@
 import itertools
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -86,6 +87,7 @@ class Grid(BaseModel):
         given = {} if self.complexity is True else self.complexity
         return [(settings, settings.pop("seeds", 0)) for settings in _combinations(given, "complexity")]
 
+    @cached_property
     def entries(self) -> list[Entry]:
         """Each model under each combination of its listed settings."""
         return [
@@ -95,7 +97,7 @@ class Grid(BaseModel):
         ]
 
     def training_count(self) -> int:
-        return len(self.tasks) * len(self.entries()) * len(self.fractions) * len(self.seeds)
+        return len(self.tasks) * len(self.entries) * len(self.fractions) * len(self.seeds)
 
     def tables(self, folder: Path) -> list[Table]:
         return [load_table(task.file, header=task.header, blank=task.blank, folder=folder) for task in self.tasks]
@@ -103,13 +105,13 @@ class Grid(BaseModel):
     def plan(self, tables: list[Table]) -> Plan:
         return Plan(
             tables=[(table.name, TableFacts.of(table)) for table in tables],
-            entries=[(entry.label, entry.config) for entry in self.entries()],
+            entries=[(entry.label, entry.config) for entry in self.entries],
             fractions=self.fractions,
             seeds=self.seeds,
         )
 
     def runs(self, tables: list[Table]) -> list[Run]:
-        runs = [*itertools.starmap(Run, itertools.product(tables, self.entries(), self.fractions, self.seeds))]
+        runs = [*itertools.starmap(Run, itertools.product(tables, self.entries, self.fractions, self.seeds))]
         return runs + [ComplexityRun.of(table, *search) for table in tables for search in self.searches()]
 
 

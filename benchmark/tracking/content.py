@@ -67,10 +67,10 @@ class Ended:
     @classmethod
     def of(cls, subject: Subject, record: Record, complexities: dict[str, dict[str, Any]]) -> "Ended":
         result = {key: value for key, value in (record.result or {}).items() if not isinstance(value, list | dict)}
-        # Only the kind of failure: its message may quote paths and host names.
-        failure = record.error and record.error.partition(":")[0]
         task_facts = complexities.get(subject.table_sha256, {}) if subject.kind == "train" else {}
-        ending = {"outcome": "done"} if record.result is not None else {"outcome": "failed", "failure": failure}
+        ending = (
+            {"outcome": "done"} if record.result is not None else {"outcome": "failed", "failure": record.failure_kind}
+        )
         return cls(subject, result | task_facts | ending | {"finished_at": record.finished_at})
 
     @property
