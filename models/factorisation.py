@@ -117,7 +117,10 @@ class Factorisation(TableModel):
         return Alternation(self.layout, self.stack, self._cells, self.product_dtype)
 
     def squared_error_and_gradient(self) -> tuple[Tensor, Tensor]:
-        return self.product(self.product_dtype).squared_error_and_gradient(self._tiles, self._cells[:, 2])
+        # Near a fit, rounding T would swamp T − D, but rounding the backward pass changes the gradient by under 1%.
+        backward = self.product(torch.bfloat16) if self.refined and self.size > SMALL_TABLE else None
+        product = self.product(self.product_dtype)
+        return product.squared_error_and_gradient(self._tiles, self._cells[:, 2], backward=backward)
 
     def evaluate(self) -> Tensor:
         """One gradient evaluation: sets the parameter's gradient and returns the loss."""

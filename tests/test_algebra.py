@@ -120,6 +120,23 @@ def test_bfloat16_products_stay_close_to_float32(dtype):
     assert 0 < (rough_gradient - gradient).norm() < 0.01 * gradient.norm()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+@pytest.mark.parametrize("layout", [Square(12), Band(12, 2, CPU)], ids=["square", "band"])
+def test_near_a_fit_only_the_forward_pass_needs_float32(layout, dtype):
+    torch.manual_seed(0)
+    embeddings = torch.randn(3, 12, *layout.entry_shape, dtype=dtype) / layout.entry_shape[0] ** 0.5
+    a, b, answers = torch.tensor(load_table("add:12").triples()).T
+    fine, rough = Product(layout, embeddings, torch.float32), Product(layout, embeddings, torch.bfloat16)
+    tiles = fine.tiles(a, b)
+    # This shift leaves an error of 10⁻⁴ an entry, as near a fit.
+    shift = torch.eye(12)[answers] - fine.values(a, b) + 1e-4 * torch.randn(len(a), 12)
+    error, gradient = fine.squared_error_and_gradient(tiles, answers, shift)
+    mixed_error, mixed_gradient = fine.squared_error_and_gradient(tiles, answers, shift, backward=rough)
+    assert mixed_error == error
+    assert 0 < (mixed_gradient - gradient).norm() < 0.01 * gradient.norm()
+    assert (rough.squared_error_and_gradient(tiles, answers, shift)[1] - gradient).norm() > gradient.norm()
+
+
 @pytest.mark.parametrize("task", ["add:6", "s3", "dic8"])
 def test_the_regular_representation_fits_the_table_at_h_of_three_n_squared(task):
     table = load_table(task)

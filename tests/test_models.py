@@ -172,6 +172,17 @@ def test_a_small_loss_is_finished_in_float32_and_resumes_so(tmp_path, monkeypatc
     }
 
 
+@pytest.mark.parametrize(("size", "rounded"), [(32, False), (33, True)])
+def test_a_large_table_keeps_its_backward_pass_in_bfloat16(size, rounded):
+    plain, refined = build("l2", size), build("l2", size)
+    refined.refined = True
+    for model in (plain, refined):
+        model.set_training_cells(torch.tensor(table(f"add:{size}").triples()[::3]), seed=0)
+    assert refined.evaluate() == plain.evaluate()
+    gap = (refined.embeddings.grad - plain.embeddings.grad).norm() / plain.embeddings.grad.norm()
+    assert 0 < gap < 0.01 if rounded else gap == 0
+
+
 def test_a_loaded_model_answers_in_symbols_and_predicts_in_indices(tmp_path):
     model = load_model(train(table("s3").cells + 1, fraction=0.9, out=tmp_path).run_dir)
     assert (model.answer(2, "2"), model.predict(1, 1)) == ("1", 0)

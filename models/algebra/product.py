@@ -1,6 +1,7 @@
 """T_abc = Tr(A_a B_b C_c) / order on chosen cells only: 12·m·n³ FLOP for a loss and its gradient."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -74,17 +75,22 @@ class Product:
         return total
 
     def squared_error_and_gradient(
-        self, tiles: list[Tile], answers: Tensor, shift: Tensor | None = None
+        self, tiles: list[Tile], answers: Tensor, shift: Tensor | None = None, backward: Self | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Σ |T − D + shift|² and its gradient. `shift` has a row for each cell."""
+        """Σ |T − D + shift|² and its gradient. `shift` has a row for each cell.
+
+        `backward` is the same product in another number type, for the four matrix products of the gradient.
+        """
+        backward = backward or self
         total = answers.new_zeros((), dtype=torch.float64)
-        left_sum, right_sum, readout_sum = map(torch.zeros_like, (self.left, self.right, self.readout))
+        left_sum, right_sum, readout_sum = map(torch.zeros_like, (backward.left, backward.right, backward.readout))
         for tile, left, right, products, values in self._forward(tiles):
             errors = self._errors(tile, values, answers, shift)
             total += errors.square().sum()
-            slopes = errors.mul_(2 / self.layout.order).to(self.dtype)
+            slopes = errors.mul_(2 / self.layout.order).to(backward.dtype)
+            left, right, products = left.to(left_sum), right.to(right_sum), products.to(readout_sum)
             add_mm(readout_sum, slopes.T, products)
-            product_gradient = mm(slopes, self.readout, scratch=products)
+            product_gradient = mm(slopes, backward.readout, scratch=products)
             right_sum.index_add_(0, tile.columns, self.layout.pull_back(left, right, product_gradient))
             left_sum.index_add_(0, tile.rows, left)
         like = self.embeddings
