@@ -186,6 +186,12 @@ def test_rho_is_taken_among_tasks_of_like_size_and_only_for_whole_entries(tmp_pa
     assert found["rho"].tolist() == pytest.approx([-1, 1, 1])
 
 
+@pytest.mark.parametrize(("h", "shown"), [(3.0002, "3.001"), (4.001, "4.001"), (15.9999, "16.000")])
+def test_an_upper_bound_on_h_star_is_never_rounded_down(tmp_path, h, shown):
+    store_h_star(tmp_path, "mix:5", h)
+    assert f"≤ {shown} " in leaderboard(tmp_path).to_markdown()
+
+
 def test_a_short_transformer_says_so_on_every_line_of_every_format(cli, tmp_path):
     store(tmp_path, "transformer", (0, 1, 1), max_steps=5000)
     for format, percent in (("md", "5% of published"), ("latex", r"5\% of published")):

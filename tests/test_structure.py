@@ -1,4 +1,5 @@
 import json
+import math
 import signal
 
 import numpy as np
@@ -149,7 +150,7 @@ def test_a_value_that_has_not_converged_is_shown_nowhere(cli, tmp_path):
     assert leaderboard(tmp_path).by_task["h_star"].isna().all()
     assert "not converged" in cli("leaderboard", tmp_path)[1]
     h_star = complexity("cube2:5", starts=1, out=tmp_path).h_star
-    assert f"≤ {h_star:.3f}" in cli("leaderboard", tmp_path)[1]
+    assert f"≤ {math.ceil(1000 * h_star) / 1000:.3f}" in cli("leaderboard", tmp_path)[1]
 
 
 def test_an_interrupted_search_ends_as_an_unbroken_one(tmp_path):

@@ -1,5 +1,6 @@
 """The leaderboard as people read it: tables and notes of plain text, which each format then escapes."""
 
+from decimal import ROUND_CEILING, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,10 @@ def h_star_text(row: Any) -> str:
         return "–"
     if pd.isna(row.h_star):
         return "not converged"
-    return f"{FLOOR:.3f}" if row.certified else f"≤ {row.h_star:.3f}"
+    if row.certified:
+        return f"{FLOOR:.3f}"
+    # Rounded down, an upper bound would claim more than was found.
+    return f"≤ {Decimal(str(row.h_star)).quantize(Decimal('0.001'), ROUND_CEILING)}"
 
 
 def _with_gaps(text: str, row: Any) -> str:
