@@ -29,6 +29,13 @@ def test_an_entrant_is_ranked_on_the_published_seeds_as_leaderboard_would(suite,
 
 
 @pytest.mark.usefixtures("no_workers")
+def test_a_model_that_only_fits_has_a_budget_of_one_step_in_every_table(tmp_path):
+    sweep(sweep_file(tmp_path, models=["plugins:Remembering"], threshold=True, seeds=[0]), "runs")
+    board = leaderboard("runs")
+    assert [set(frame["max_steps"]) for frame in (board.overall, board.thresholds)] == [{1}, {1}]
+
+
+@pytest.mark.usefixtures("no_workers")
 def test_a_failed_entrant_is_marked_and_costs_no_other_its_rank(suite, cli):
     code, output, errors = cli("enter", "tiny", "--model", "plugins:Exiting", "--json")
     assert (code, errors.count("sys.exit")) == (1, 4)

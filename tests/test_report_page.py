@@ -174,6 +174,20 @@ def test_on_a_desk_no_row_or_column_is_hidden_and_rows_can_be_filtered(page):
     assert len(rows(long)) == len(MORE_TASKS)
 
 
+def test_a_task_named_mean_can_be_chosen_and_the_row_of_means_cannot(browser, tmp_path):
+    def choices():
+        page = shown(browser, report(tmp_path / "runs", out=tmp_path / "report").page)
+        return every(page, "[id*=area-by-task] option", "x.text")
+
+    for task in MORE_TASKS[:10]:
+        for model in ("l2", "mlp"):
+            store(tmp_path / "runs", model, (0, 1, 1), task)
+    assert choices() == ["all", *MORE_TASKS[:10]]
+    for model in ("l2", "mlp"):
+        store(tmp_path / "runs", model, (0, 1, 1), named("Mean"))
+    assert choices() == ["all", *MORE_TASKS[:10], "Mean"]
+
+
 def test_on_a_phone_names_stay_empty_columns_go_and_figures_fit(browser, written):
     page = shown(browser, written.page, PHONE)
     assert page.execute_script("return document.documentElement.scrollWidth") == PHONE

@@ -147,6 +147,8 @@ def enter(
         workers: As for sweep.
         format: As for leaderboard.
     """
+    from hypercube_bench.benchmark.scores.cells import number
+
     with redirect_stdout(sys.stderr):
         entered = benchmark.enter(
             suite, model, parse_assignments(assignments), cluster=cluster, out=out, workers=workers
@@ -155,7 +157,7 @@ def enter(
     for ranking in entered.leaderboard.rankings[:1]:
         ranked = ranking.overall.dropna(subset="rank")
         for row in ranked[ranked["model"] == model].itertuples():
-            place = f"ranked {row.rank} of {len(ranked)}, with a mean area of {row.mean_area:.3f}"
+            place = f"ranked {row.rank} of {len(ranked)}, with a mean area of {number(row.mean_area)}"
             print(f"hypercube: {row.entry} is {place}.", file=sys.stderr)
     print(f"hypercube: your runs are in {entered.out}.", file=sys.stderr)
     return _complain(entered.failures)

@@ -33,12 +33,8 @@ def _times(runs: pd.DataFrame, series: str) -> pd.DataFrame:
     )
 
 
-def _times_less(theirs: float, own: float) -> str:
-    return _factor(theirs / own) if own < np.inf else "–"
-
-
-def _seconds_saved(theirs: pd.DataFrame, own: pd.DataFrame) -> pd.Series:
-    """By fraction, how many times faster. There is no such ratio between two machines."""
+def _times_faster(theirs: pd.DataFrame, own: pd.DataFrame) -> pd.Series:
+    """By fraction. There is no such ratio between two machines."""
     own = own.reindex(theirs.index)
     return (theirs["seconds_to_99"] / own["seconds_to_99"]).where(theirs["hardware"] == own["hardware"])
 
@@ -58,14 +54,15 @@ def _fractions(values: pd.Series) -> str:
 def fewer_steps(runs: pd.DataFrame) -> Claim:
     transformer = _times(runs, "transformer")
     series = {name: _times(runs, name) for name in SERIES}
+    faster = {name: _times_faster(transformer, times) for name, times in series.items()}
     rows = [
         {
             "Fraction": f"{fraction:g}",
             "Model": name,
             "Steps to 99%": steps_text(row.steps_to_99) + f" (budget {row.budget:,})" * (row.steps_to_99 == np.inf),
-            "Times fewer": _times_less(transformer["steps_to_99"][fraction], row.steps_to_99),
+            "Times fewer": _factor(float(transformer["steps_to_99"][fraction]) / row.steps_to_99),
             "Seconds to 99%": seconds_text(row.seconds_to_99),
-            "Times faster": _factor(_seconds_saved(transformer, times)[fraction]),
+            "Times faster": _factor(faster[name][fraction]),
             "Published steps": steps_text(row.published) if name == "transformer" else "",
             "Seeds": str(row.timed_seeds),
         }
@@ -76,7 +73,7 @@ def fewer_steps(runs: pd.DataFrame) -> Claim:
     # A Transformer that missed took at least its budget.
     own = {name: times.reindex(transformer.index) for name, times in series.items()}
     steps = np.minimum(transformer["steps_to_99"], transformer["budget"]) / own["hypercube, paper"]["steps_to_99"]
-    paper, fast = (_seconds_saved(transformer, own[name]) for name in ("hypercube, paper", "hypercube, fast"))
+    paper, fast = faster["hypercube, paper"], faster["hypercube, fast"]
     bounded = np.where(transformer["steps_to_99"] == np.inf, "over ", "") + steps.map(_factor)
     both_fast = own["transformer, fast"]["steps_to_99"] / own["hypercube, fast"]["steps_to_99"]
     measured = (

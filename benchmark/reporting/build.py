@@ -25,8 +25,8 @@ from hypercube_bench.benchmark.reporting.sections import Section, sections
 from hypercube_bench.benchmark.reporting.style import NARROW, WIDTH, Drawing, Looks, theme
 from hypercube_bench.benchmark.scores import formats, sheets
 from hypercube_bench.benchmark.scores.board import Board, View
-from hypercube_bench.benchmark.scores.cells import Best, Detailed
-from hypercube_bench.benchmark.scores.notes import board_notes, entries, sheet_notes
+from hypercube_bench.benchmark.scores.cells import Best, Detailed, Summary
+from hypercube_bench.benchmark.scores.notes import board_notes, sheet_notes
 from hypercube_bench.benchmark.store.config import PROTOCOL, file_name
 from hypercube_bench.benchmark.store.files import Folder, output_folder, write_atomically
 
@@ -82,7 +82,7 @@ class Block(NamedTuple):
 
 def _provenance(sheet: sheets.Sheet, part: Section) -> str:
     """Away from the page, a table must name its sweep and protocol. Rows of an earlier protocol say so already."""
-    is_current = set(entries(part.board)["protocol"]) == {PROTOCOL}
+    is_current = set(part.board.entries["protocol"]) == {PROTOCOL}
     return (sheet.which or part.name) + f"; protocol {PROTOCOL}" * is_current
 
 
@@ -147,6 +147,7 @@ def _page(parts: list[Section], contents: Contents, command: str) -> str:
     loader = PackageLoader("hypercube_bench.benchmark.reporting", "")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.tests |= {"best": lambda text: isinstance(text, Best)}
+    pages.tests |= {"summary": lambda text: isinstance(text, Summary)}
     pages.tests |= {"detailed": lambda text: isinstance(text, Detailed)}
     shown = [
         section._asdict()

@@ -32,7 +32,7 @@ function addFilters(sheet) {
   const filters = new Map();
   for (const heading of table.querySelectorAll("th.task, th.model")) {
     const nameIn = (row) => headOf(row.querySelector(heading.matches(".task") ? ".task" : ".model"));
-    const names = [...new Set(rows.map(nameIn))].filter((name) => name !== "Mean").sort(collator.compare);
+    const names = [...new Set(rows.filter((row) => !row.matches(".summary")).map(nameIn))].sort(collator.compare);
     if (names.length < 2) continue;
     const [label, select] = [document.createElement("label"), document.createElement("select")];
     select.append(new Option("all", ""), ...names.map((name) => new Option(name, name)));

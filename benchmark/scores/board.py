@@ -1,7 +1,7 @@
 """All that a leaderboard holds: its rankings, and what stands beside them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, TypedDict, Unpack
 
 import pandas as pd
@@ -45,6 +45,17 @@ def _apart(runs: pd.DataFrame) -> pd.DataFrame:
     return _beside(runs, [*BY_FRACTION, "failed"])
 
 
+def _only_fit(runs: pd.DataFrame) -> pd.Index:
+    """The models that take one step, whatever budget their settings inherit."""
+    done = runs[runs["status"].eq("done")].reindex(columns=["model", "stop_reason", "steps"])
+    is_fit = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(done["model"]).all()
+    return is_fit.index[is_fit]
+
+
+def _with_one_step(frame: pd.DataFrame, models: pd.Index) -> pd.DataFrame:
+    return frame.assign(max_steps=frame["max_steps"].mask(frame["model"].isin(models), 1)) if len(frame) else frame
+
+
 @dataclass(frozen=True)
 class Board:
     """A frame that has the rows of every ranking names theirs in `ranking`.
@@ -79,9 +90,8 @@ class Board:
         parts = [ranked.loc[group.rows] for group in alike]
         parts = [runs[~runs["seed"].isin(group.unfinished_seeds)] for group, runs in zip(alike, parts, strict=True)]
         parts = [chosen_by_validation(runs) if selects and runs["validation"].any() else runs for runs in parts]
-        *parts, apart, thresholds = renamed(
-            [*parts, *map(with_distinct_names, (rows.loc[strays], thresholds))], view.get("names")
-        )
+        named = renamed([*parts, *map(with_distinct_names, (rows.loc[strays], thresholds))], view.get("names"))
+        *parts, apart, thresholds = map(partial(_with_one_step, models=_only_fit(rows)), named)
         rankings: list[Ranking] = []
         for group, runs in zip(alike, parts, strict=True):
             conditions = group.conditions + [SELECTED] * ("chosen" in runs)
@@ -142,6 +152,11 @@ class Board:
     def scaling(self) -> pd.DataFrame:
         """The exponent of the threshold's growth, for each family of tasks and entry."""
         return exponents(self.thresholds)
+
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """Every row that names an entry, with its facts."""
+        return pd.concat([self.overall, self.thresholds, self.robustness, self.apart])
 
     def only(self, rankings: list[Ranking]) -> Self:
         """With these rankings, and nothing beside them."""

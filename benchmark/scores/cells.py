@@ -30,6 +30,10 @@ class Best(str):
     """A cell that is set in bold."""
 
 
+class Summary(str):
+    """Stands for a name in a row that sums up the others."""
+
+
 def number(value: float, spec: str = ".3f") -> str:
     return NO_VALUE if pd.isna(value) else "∞" if value == np.inf else format(value, spec)
 

@@ -103,15 +103,11 @@ def _of_measures(sheet: Sheet, board: Board) -> Iterator[str]:
     yield from [_seconds(board)] * ("Seconds" in shown)
 
 
-def entries(board: Board) -> pd.DataFrame:
-    return pd.concat([board.overall, board.thresholds, board.robustness, board.apart])
-
-
 def _of_names(sheet: Sheet, board: Board) -> Iterator[str]:
     cells = [*sheet.rows[0], *(row.get("Model") for row in sheet.rows)]
     names = {cell for cell in cells if isinstance(cell, Detailed)}
     if any(name.head.endswith(" †") for name in names):
-        stops = " or ".join(text for key, text in STOPS.items() if entries(board)[key].any())
+        stops = " or ".join(text for key, text in STOPS.items() if board.entries[key].any())
         yield f"† Stopped {stops}: the stop rule read the test labels."
     if any(CLOSURE in name.detail for name in names):
         yield CLOSURE_NOTE
@@ -125,7 +121,7 @@ def sheet_notes(sheet: Sheet, board: Board) -> list[str]:
 
 def board_notes(board: Board) -> list[str]:
     """Those that belong to no single table."""
-    listed, found = entries(board), []
+    listed, found = board.entries, []
     ranks = [rank for ranking in board.rankings if not ranking.is_race for rank in ranking.overall["rank"]]
     if listed["recipe_origin"].notna().any():
         found += [

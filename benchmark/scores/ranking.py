@@ -72,10 +72,6 @@ def _overall(runs: pd.DataFrame, by_task: pd.DataFrame, areas: pd.Series) -> pd.
     bounds = measures.with_interval(seeds.mean(), ["entry"], "mean_area")[has_every_task]
     overall = overall.join(bounds.loc[bounds.index.isin(overall.index[is_whole]), ["mean_area_low", "mean_area_high"]])
     overall = overall.join(runs.groupby("entry")[FACTS].first())
-    # A plug-in that only fits takes one step, whatever budget its settings inherit.
-    done = runs[runs["status"].eq("done")].reindex(columns=["entry", "stop_reason", "steps"])
-    only_fits = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(done["entry"]).all()
-    overall.loc[only_fits.index[only_fits], "max_steps"] = 1
     return overall.sort_values("rank", kind="stable").reset_index()[OVERALL]
 
 

@@ -12,6 +12,7 @@ from hypercube_bench.benchmark.scores.cells import (
     Best,
     Detailed,
     Names,
+    Summary,
     full_names,
     h_star_text,
     marked,
@@ -89,7 +90,10 @@ def _areas(ranking: Ranking) -> Rows:
         for task, cells in ranking.by_task.groupby("task")
     ]
     means = ranking.overall["mean_area"]
-    return [*rows, {"Task": "Mean"} | dict(zip(names.values(), map(shown, means, is_best(means)), strict=True))]
+    return [
+        *rows,
+        {"Task": Summary("Mean")} | dict(zip(names.values(), map(shown, means, is_best(means)), strict=True)),
+    ]
 
 
 def _correlations(ranking: Ranking, names: Names) -> Rows:

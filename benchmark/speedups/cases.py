@@ -68,11 +68,22 @@ def dense_seconds(task: str, fraction: float) -> float:
     return median_seconds(baselines.dense_step(*_cells(task, fraction)), repeats=3)
 
 
+def times_to(
+    percent: int, task: str, fraction: float, model: str, settings: dict[str, Any], seeds: int = 3
+) -> tuple[list[float], list[float]]:
+    """Each seed's steps, and its seconds, to that test accuracy. One that uses up its budget has infinity."""
+    entry = Entry.of(model, settings, stop_when_solved=percent == 100, stop_at_99=percent < 100)
+    results = [train_once(task, fraction, entry, seed) for seed in range(seeds)]
+    return (
+        [getattr(result, f"steps_to_{percent}") or math.inf for result in results],
+        [getattr(result, f"seconds_to_{percent}") or math.inf for result in results],
+    )
+
+
 def _seconds_to_solve(model: str, **settings: Any) -> tuple[float, str]:
     """On S5 at fraction 0.3: the median of three seeds, and the steps of each."""
-    results = [train_once("s5", 0.3, Entry.of(model, settings, stop_when_solved=True), seed) for seed in range(3)]
-    seconds = median(result.seconds_to_100 or math.inf for result in results)
-    return seconds, ", ".join(str(result.steps_to_100) for result in results)
+    steps, seconds = times_to(100, "s5", 0.3, model, settings)
+    return median(seconds), ", ".join(map(str, steps))
 
 
 def _time_to_solve(name: str, **settings: Any) -> Comparison:
@@ -160,10 +171,8 @@ def band() -> Iterator[Comparison]:
 
 def _to_95(task: str, model: str, **settings: Any) -> tuple[float, float]:
     """The median steps and seconds of three seeds, at fraction 0.5."""
-    results = [train_once(task, 0.5, Entry.of(model, settings, stop_at_99=True), seed) for seed in range(3)]
-    return median(run.steps_to_95 or math.inf for run in results), median(
-        run.seconds_to_95 or math.inf for run in results
-    )
+    steps, seconds = times_to(95, task, 0.5, model, settings)
+    return median(steps), median(seconds)
 
 
 def muon() -> Iterator[Comparison]:

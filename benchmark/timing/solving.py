@@ -1,17 +1,15 @@
 """The time to solve a table, which depends on the seed far more than the time of a step does."""
 
 from collections.abc import Iterator
-from math import inf
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from hypercube_bench.benchmark.speedups.cases import train_once
-from hypercube_bench.benchmark.store.config import Entry
+from hypercube_bench.benchmark.speedups.cases import times_to
 from hypercube_bench.benchmark.timing.features import Row
 
-SEEDS = range(5)
-# Task, fraction, model, the percentage to reach, and settings. A seed that uses up its budget counts as infinite.
+SEEDS = 5
+# Task, fraction, model, the percentage to reach, and settings.
 CASES: list[tuple[str, float, str, int, dict[str, Any]]] = [
     ("s5", 0.3, "hypercube", 100, {}),
     ("s5", 0.3, "hypercube", 100, {"width": 32}),
@@ -28,10 +26,8 @@ CASES: list[tuple[str, float, str, int, dict[str, Any]]] = [
 
 def measure_solving(_: Path) -> Iterator[Row]:
     for task, fraction, model, percent, settings in CASES:
-        entry = Entry.of(model, settings, stop_when_solved=percent == 100, stop_at_99=percent < 100)
-        results = [train_once(task, fraction, entry, seed) for seed in SEEDS]
         row = {"task": task, "fraction": fraction, "model": model, "settings": settings, "to": f"{percent}%"}
-        for unit in ("steps", "seconds"):
-            taken = [getattr(result, f"{unit}_to_{percent}") or inf for result in results]
+        times = times_to(percent, task, fraction, model, settings, SEEDS)
+        for unit, taken in zip(("steps", "seconds"), times, strict=True):
             row |= {f"median {unit}": median(taken), f"worst {unit}": max(taken)}
         yield row
