@@ -51,6 +51,15 @@ def test_the_shortcuts_change_neither_logits_nor_gradients(architecture, layers,
     torch.testing.assert_close(*(torch.autograd.grad(logits.sin().sum(), trained) for logits in (ours, plain)))
 
 
+def test_only_the_fast_recipes_batch_grows_and_keeps_an_epoch_to_eight_steps():
+    def batches(**settings):
+        return [find_model("transformer").settings(settings).batch_cells(cells) for cells in (500, 4096, 7200, 12960)]
+
+    assert batches(recipe="fast") == [250, 512, 900, 1620]
+    assert batches(recipe="fast", batch_size=64) == [64, 64, 112, 202]
+    assert batches() == batches(optimiser="muon") == [250, 512, 512, 512]
+
+
 def test_the_transformer_has_the_published_size_and_batches():
     model = build("transformer", 97)
     assert sum(p.numel() for p in model.network.model.decoder.layers.parameters()) == 2 * (12 * 128**2 + 4 * 128)

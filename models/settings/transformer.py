@@ -10,6 +10,9 @@ Architecture = Literal["power", "grokfast"]
 Optimiser = Literal["adamw", "adam", "muon"]
 BelowOne = Annotated[NonNegative, Field(lt=1)]
 MUON = {"muon_learning_rate": 0.02, "muon_decay_ratio": 0.4, "muon_momentum": 0.95}
+# Past this many training cells the fast recipe's batch grows in proportion. Its decay is so strong that a longer epoch
+# would wipe out what a cell had taught before that cell came round again.
+FIXED_BATCH_CELLS = 4_096
 
 
 class TransformerSettings(Settings):
@@ -64,7 +67,8 @@ class TransformerSettings(Settings):
         )
 
     def batch_cells(self, training_cells: int) -> int:
-        return max(1, min(self.batch_size, training_cells // 2))
+        grown = self.batch_size * training_cells // FIXED_BATCH_CELLS if self.recipe == "fast" else 0
+        return max(1, min(max(self.batch_size, grown), training_cells // 2))
 
     def cost(self, size: int, training_cells: int) -> Cost:
         parameters = 12 * self.layers * self.hidden_size**2 + 2 * size * self.hidden_size
