@@ -13,7 +13,17 @@ from hypercube_bench.benchmark.timing.scaling import measure_scaling
 from hypercube_bench.benchmark.timing.solving import measure_solving
 
 Part = Literal[
-    "start_up", "training", "structure", "study", "files", "records", "workers", "harness", "solving", "scaling"
+    "start_up",
+    "training",
+    "structure",
+    "study",
+    "files",
+    "records",
+    "entering",
+    "workers",
+    "harness",
+    "solving",
+    "scaling",
 ]
 
 

@@ -102,6 +102,16 @@ def records(scratch: Path) -> Iterator[Row]:
             )
 
 
+def entering(scratch: Path) -> Iterator[Row]:
+    """With the model that costs least, so that what is timed is the work around its runs."""
+    for suite, sample in (("robustness", 5), ("small", 500)):
+        out = scratch / "python" / suite
+        arguments: list[object] = ["enter", suite, "--model", "lookup", "--out", scratch / "command" / suite]
+        yield _both(f"enter {suite}", arguments, partial(benchmark.enter, suite, "lookup", out=out))
+        call = partial(benchmark.verify, out, sample)
+        yield _both(f"verify {sample} runs", ["verify", out, "--sample", sample], call)
+
+
 def workers(scratch: Path) -> Iterator[Row]:
     file = scratch / "workers.toml"
     file.write_text(f"tasks = ['cube2:29']\nmodels = ['hypercube']\nfractions = [0.5]\nseeds = {list(range(80))}")
