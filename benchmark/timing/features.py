@@ -104,7 +104,7 @@ def records(scratch: Path) -> Iterator[Row]:
 
 def entering(scratch: Path) -> Iterator[Row]:
     """With the model that costs least, so that what is timed is the work around its runs."""
-    for suite, sample in (("robustness", 5), ("small", 500)):
+    for suite, sample in (("robustness", 5), ("small", 100)):
         out = scratch / "python" / suite
         arguments: list[object] = ["enter", suite, "--model", "lookup", "--out", scratch / "command" / suite]
         yield _both(f"enter {suite}", arguments, partial(benchmark.enter, suite, "lookup", out=out))
