@@ -1,7 +1,7 @@
 """All that a leaderboard holds: its rankings, and what stands beside them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self, TypedDict, Unpack
 
 import pandas as pd
@@ -45,15 +45,17 @@ def _apart(runs: pd.DataFrame) -> pd.DataFrame:
     return _beside(runs, [*BY_FRACTION, "failed"])
 
 
-def _only_fit(runs: pd.DataFrame) -> pd.Index:
-    """The models that take one step, whatever budget their settings inherit."""
-    done = runs[runs["status"].eq("done")].reindex(columns=["model", "stop_reason", "steps"])
-    is_fit = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(done["model"]).all()
-    return is_fit.index[is_fit]
+def _versions(frame: pd.DataFrame) -> pd.Series:
+    return frame["model"] + frame["source"].fillna("").astype(str)
 
 
-def _with_one_step(frame: pd.DataFrame, models: pd.Index) -> pd.DataFrame:
-    return frame.assign(max_steps=frame["max_steps"].mask(frame["model"].isin(models), 1)) if len(frame) else frame
+def _with_budgets_used(frame: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """A model whose runs only fit takes one step, whatever budget its settings give."""
+    if frame.empty or runs.empty:
+        return frame
+    done = runs[runs["status"].eq("done")]
+    only_fit = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(_versions(done)).all()
+    return frame.assign(max_steps=frame["max_steps"].mask(_versions(frame).isin(only_fit.index[only_fit]), 1))
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Board:
         parts = [runs[~runs["seed"].isin(group.unfinished_seeds)] for group, runs in zip(alike, parts, strict=True)]
         parts = [chosen_by_validation(runs) if selects and runs["validation"].any() else runs for runs in parts]
         named = renamed([*parts, *map(with_distinct_names, (rows.loc[strays], thresholds))], view.get("names"))
-        *parts, apart, thresholds = map(partial(_with_one_step, models=_only_fit(rows)), named)
+        *parts, apart, thresholds = (_with_budgets_used(frame, rows) for frame in named)
         rankings: list[Ranking] = []
         for group, runs in zip(alike, parts, strict=True):
             conditions = group.conditions + [SELECTED] * ("chosen" in runs)
