@@ -49,13 +49,17 @@ def _versions(frame: pd.DataFrame) -> pd.Series:
     return frame["model"] + frame["source"].fillna("").astype(str)
 
 
-def _with_budgets_used(frame: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+def _with_budgets_used(frames: list[pd.DataFrame], runs: pd.DataFrame) -> list[pd.DataFrame]:
     """A model whose runs only fit takes one step, whatever budget its settings give."""
-    if frame.empty or runs.empty:
-        return frame
+    if runs.empty:
+        return frames
     done = runs[runs["status"].eq("done")]
-    only_fit = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(_versions(done)).all()
-    return frame.assign(max_steps=frame["max_steps"].mask(_versions(frame).isin(only_fit.index[only_fit]), 1))
+    is_fit = (done["stop_reason"].eq("fitted") & done["steps"].eq(1)).groupby(_versions(done)).all()
+    only_fit = is_fit.index[is_fit]
+    return [
+        frame.assign(max_steps=frame["max_steps"].mask(_versions(frame).isin(only_fit), 1)) if len(frame) else frame
+        for frame in frames
+    ]
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class Board:
         parts = [runs[~runs["seed"].isin(group.unfinished_seeds)] for group, runs in zip(alike, parts, strict=True)]
         parts = [chosen_by_validation(runs) if selects and runs["validation"].any() else runs for runs in parts]
         named = renamed([*parts, *map(with_distinct_names, (rows.loc[strays], thresholds))], view.get("names"))
-        *parts, apart, thresholds = (_with_budgets_used(frame, rows) for frame in named)
+        *parts, apart, thresholds = _with_budgets_used(named, rows)
         rankings: list[Ranking] = []
         for group, runs in zip(alike, parts, strict=True):
             conditions = group.conditions + [SELECTED] * ("chosen" in runs)
