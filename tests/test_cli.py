@@ -108,6 +108,8 @@ def test_bad_input_gets_one_line_and_starts_no_work(arguments, cause, cli, tmp_p
         ({"tasks": ["s3", "div:6"]}, "", "prime"),
         ({"fractions": [0.5, 50]}, "", "between 0 and 1"),
         ({"seeds": [0.5]}, "", "seeds"),
+        ({"seeds": 3}, "", "seeds = 3 is ambiguous; list them, as [0, 1, 2], or as [3]"),
+        ({}, "settings.l2.max_steps = 5\n[[grid]]\nsettings.l2.epsilon = 0.1", "'l2' at the top reach no run"),
         ({}, "[settings.l2]\nepsilom = 1", "unknown key 'epsilom'"),
         ({}, "[settings.l2]\nepsilon = []", "empty list"),
         ({}, "[settings.l2]\nepsilon = true", "number"),

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers import sweep_file
-from hypercube_bench.benchmark import InputError, enter, leaderboard, load_runs, pack, sweep, train, verify
+from hypercube_bench.benchmark import InputError, enter, leaderboard, load_runs, pack, report, sweep, train, verify
 
 RESULTS = Path(__file__).parents[1] / "results"
 
@@ -23,7 +23,8 @@ def test_an_entrant_is_ranked_on_the_published_seeds_as_leaderboard_would(suite,
     )
     assert (code, folder) == (0, "hypercube: your runs are in runs/tiny-plugins_Remembering.")
     assert [row["max_steps"] for row in json.loads(output)["overall"]] == [500, 1, 500]
-    assert output == cli("leaderboard", "runs", suite, "--format", "json")[1]
+    for published in (suite, "published:tiny"):
+        assert output == cli("leaderboard", "runs", published, "--format", "json")[1]
     assert [(row["rank"], row["least_seeds"]) for row in json.loads(output)["overall"]] == [(1, 2), (2, 2), (3, 2)]
     assert load_runs("runs")[["model", "batch"]].to_numpy().tolist() == [["plugins:Remembering", 3]] * 4
 
@@ -45,7 +46,7 @@ def test_a_failed_entrant_is_marked_and_costs_no_other_its_rank(suite, cli):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (("tinny", "lookup"), "No suite named 'tinny' is published under protocol 2; choose from tiny"),
+        (("tinny", "lookup"), "'tinny' is no suite with a ranking to enter; choose from tiny"),
         (("tiny", "absent:Model"), "absent.*in the folder that holds it"),
         (("tiny", "mlp", {"depth": 2}), "depth"),
     ],
@@ -62,6 +63,17 @@ def test_the_published_floor_comes_out_again_when_it_is_entered(tmp_path):
     assert entered.conflicts == 0
     columns = ["entry", "rank", "mean_area"]
     assert entered.overall[columns].equals(leaderboard(RESULTS / "small").overall[columns])
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_an_entrant_is_told_its_rank_under_each_condition_and_can_have_a_report(cli):
+    errors = cli("enter", "robustness", "--model", "lookup", "--out", "mine")[2]
+    told = dict(re.findall(r"mean area of (\S+), under (.+)\.", errors))
+    own = leaderboard(RESULTS / "robustness", models="lookup").overall
+    assert sorted(told) == sorted(f"{area:.3f}" for area in own["mean_area"])
+    assert {"the usual conditions", "noise=0.2", "split=symmetric"} < set(told.values())
+    page = report("mine", "published:robustness", out="report", models=["lookup", "l2"], tasks="s4").page
+    assert "Runs follow hypercube-bench&#39;s protocol 2." in page.read_text()
 
 
 @pytest.mark.usefixtures("no_workers")

@@ -246,7 +246,7 @@ def test_a_table_for_a_paper_is_filtered_named_and_has_its_best_in_bold(cli, tmp
     squeezed = texts["md"].replace(" ", "")
     assert r"|Task|L\|2&amp;ε=½|=MLP|" in squeezed
     assert "|S_3|**0.833**|0.292|\n|add:5|0.000|**0.292**|\n|Mean|**0.417**|0.292|" in squeezed
-    assert "|S_3|=MLP(Gromov'snetwork,ourtuning)|1|0.000|0.250|0.500|" in squeezed
+    assert "|S_3|=MLP(Gromov'snetwork,benchmark'stuning)|1|0.000|0.250|0.500|" in squeezed
     assert r"S\_3 & \textbf{0.833} & 0.292" in texts["latex"]
     best = [
         (row["task"], row["entry"], row["accuracy_at_0.4"])
@@ -298,7 +298,7 @@ def test_entries_with_their_own_fractions_are_compared_by_speed_and_lack_only_wh
     board = leaderboard(store_race(tmp_path, [0.3, 0.5]))
     assert board.overall["rank"].isna().all() and board.by_task["area"].isna().all()
     assert board.times["steps_to_99"].tolist() == [2, 2, 50, math.inf]
-    assert "|s4|l2(ourfastrecipe)|1|–|50|" in board.to_markdown().replace(" ", "")
+    assert "|s4|l2(benchmark'sfastrecipe)|1|–|50|" in board.to_markdown().replace(" ", "")
     assert [row["steps_to_99_at_0.3"] for row in csv.DictReader(io.StringIO(board.to_csv()))] == ["2", "", "inf"]
     assert (board.overall["missing"].tolist(), "not ranked if" in board.to_markdown()) == ([0, 0, 0], False)
     next(tmp_path.glob("s4-l2-*/*/record.json")).unlink()
@@ -308,9 +308,9 @@ def test_entries_with_their_own_fractions_are_compared_by_speed_and_lack_only_wh
 def test_accuracy_is_compared_across_noises_and_splits_in_every_format(tmp_path):
     board = leaderboard(store_noises(tmp_path))
     squeezed = board.to_markdown().replace(" ", "")
-    assert "|l2(ourfastrecipe)|0.475|0.375|0.275|" in squeezed
-    assert "|s3|hypercube(ourfastrecipe)|0.6|2|0.950|0.750|0.550|" in squeezed
-    assert "|s3|hypercube(ourfastrecipe)|0.6|2|0.950|0.475|" in squeezed
+    assert "|l2(benchmark'sfastrecipe)|0.475|0.375|0.275|" in squeezed
+    assert "|s3|hypercube(benchmark'sfastrecipe)|0.6|2|0.950|0.750|0.550|" in squeezed
+    assert "|s3|hypercube(benchmark'sfastrecipe)|0.6|2|0.950|0.475|" in squeezed
     assert "0.950 & 0.750 & 0.550" in board.to_latex() and board.to_latex().isascii()
     assert len(json.loads(board.to_json())["robustness"]) == board.to_csv().count(",robustness,") == 16
 
@@ -353,13 +353,19 @@ def test_recovery_error_is_shown_only_after_exact_recovery(tmp_path):
     [
         ("hypercube", "paper", "Huh's recipe", math.nan),
         ("transformer", "paper", "Power et al.'s recipe", 0.02),
-        ("transformer", "fast", "our fast recipe", math.nan),
+        ("transformer", "fast", "benchmark's fast recipe", math.nan),
         ("mine:Model", "paper", None, math.nan),
     ],
 )
 def test_only_a_published_recipe_has_a_published_budget(model, recipe, origin, share):
     facts = recipe_facts({"protocol": 2, "model": model, "settings": {"recipe": recipe, "max_steps": 2000}})
     assert list(facts.values()) == [origin, pytest.approx(share, nan_ok=True)]
+
+
+@pytest.mark.parametrize(("protocol", "share"), [(1, 0.3), (2, 0.1)])
+def test_grokfast_is_held_to_the_budget_of_the_recipe_that_it_followed(protocol, share):
+    facts = recipe_facts({"protocol": protocol, "model": "grokfast", "settings": {"max_steps": 30_000}})
+    assert facts["share_of_published_budget"] == share
 
 
 def test_rho_is_taken_among_tasks_of_like_size_and_only_for_whole_entries(tmp_path):

@@ -93,8 +93,8 @@ def test_noise_and_scaling_are_drawn_and_told_whenever_the_records_allow(tmp_pat
     assert (closure[-1].tolist(), hypercube[0].tolist()) == ([97, 2 * 97], [9, 27])
     assert floor[-1] == pytest.approx([97, 97 * np.log(97)])
     text = page_without_figures(sections(noisy, grown))
-    assert "At noise 0.2, hypercube (our fast recipe) has a mean accuracy of 0.550" in text
-    assert "1.50 for hypercube (our fast recipe)" in text
+    assert "At noise 0.2, hypercube (benchmark&#39;s fast recipe) has a mean accuracy of 0.550" in text
+    assert "1.50 for hypercube (benchmark&#39;s fast recipe)" in text
     # The other noises' accuracies are all in the tables that compare them.
     assert (text.count("<h3>Overall"), text.count("<h3>Accuracy at each fraction")) == (4, 1)
 

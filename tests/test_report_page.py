@@ -113,15 +113,15 @@ def test_without_its_script_it_has_every_row_and_no_dead_control(page, written):
 
 def test_one_accuracy_can_be_looked_up_with_its_seeds_and_recipe(page):
     found = {(row["Task"], row["Model"]): row for row in rows(sheet(page, "Accuracy at each fraction"))}
-    row = found["add:5", "hypercube our fast recipe"]
+    row = found["add:5", "hypercube benchmark's fast recipe"]
     assert (row["0.4"], row["Seeds"]) == ("0.625 0.500–0.750", "2")
     assert ("add:5", "transformer Power et al.'s recipe, 5% of published budget") in found
 
 
 def test_the_opening_says_what_was_found_and_each_term_is_beside_its_table(page):
     opening = page.find_element(By.TAG_NAME, "header").text
-    assert "hypercube (our fast recipe) leads with a mean area of 0.646, on 2 seeds." in opening
-    assert "two-layer decoder" in opening and "2 for hypercube (our fast recipe)" in opening
+    assert "hypercube (benchmark's fast recipe) leads with a mean area of 0.646, on 2 seeds." in opening
+    assert "two-layer decoder" in opening and "2 for hypercube (benchmark's fast recipe)" in opening
     assert "cube1:5 a³ + ab (mod 5)" in page.find_element(By.TAG_NAME, "main").text
     notes = sheet(page, "Scores by task").find_element(By.CLASS_NAME, "notes").text
     assert [term in notes for term in ("Area:", "H*:", "never, if", "Seconds", "closure")] == [True] * 3 + [False] * 2
@@ -169,7 +169,7 @@ def test_on_a_desk_no_row_or_column_is_hidden_and_rows_can_be_filtered(page):
     task.select_by_visible_text("c7")
     assert [row["Task"] for row in rows(long)] == ["c7"] * 3
     model.select_by_visible_text("lookup †")
-    assert [row["Model"] for row in rows(long)] == ["lookup † ours"]
+    assert [row["Model"] for row in rows(long)] == ["lookup † benchmark's own"]
     task.select_by_visible_text("all")
     assert len(rows(long)) == len(MORE_TASKS)
 
@@ -205,6 +205,17 @@ def test_on_a_phone_names_stay_empty_columns_go_and_figures_fit(browser, written
         "Seeds",
         "99% from",
     ]
+
+
+def test_on_a_phone_a_number_in_a_name_stays_on_one_line(browser, tmp_path):
+    for steps in (8520, 41100):
+        store(tmp_path, "grokfast", (0, 0, 1), max_steps=steps)
+    page = shown(browser, report(tmp_path, out=tmp_path / "report").page, PHONE)
+    script = """const text = [...arguments[0].childNodes].find(node => node.textContent.includes('41100'));
+        const range = new Range(), start = text.data.indexOf('41100');
+        range.setStart(text, start), range.setEnd(text, start + 5);
+        return range.getClientRects().length"""
+    assert page.execute_script(script, page.find_element(By.XPATH, "//td[contains(., '=41100')]")) == 1
 
 
 def test_on_paper_every_column_fits_and_every_sheet_has_headings(browser, written):

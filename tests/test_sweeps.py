@@ -158,6 +158,15 @@ def test_each_grid_of_a_file_takes_what_it_leaves_out_from_the_top(tmp_path):
     assert found == [("l2", 0.4, 3, 500), ("l2", 0.6, 3, 500), ("mlp", 0.6, 3, 7)]
 
 
+def test_a_dry_run_shows_which_settings_each_grid_ended_with(cli, tmp_path):
+    grids = "settings.l2.max_steps = 7\n[[grid]]\n[[grid]]\nsettings.l2.epsilon = 0.5\nthreshold = true"
+    assert cli("sweep", sweep_file(tmp_path, grids, seeds=[0, 1]), "--dry-run")[1].splitlines()[:-1] == [
+        "l2: 2 runs, with a budget of 7 steps",
+        "l2 epsilon=0.5: 2 runs, with a budget of 500 steps",
+        "l2 epsilon=0.5: 1 threshold search, with a budget of 500 steps",
+    ]
+
+
 def test_a_run_can_stop_at_99_percent(tmp_path):
     keys = {"tasks": ["add:31"], "models": ["hypercube"], "fractions": [0.3], "seeds": [0], "stop_at_99": True}
     (run,) = load_sweep(sweep_file(tmp_path, "settings.hypercube.recipe = 'paper'", **keys)).runs

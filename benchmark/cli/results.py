@@ -10,7 +10,9 @@ from cyclopts import Parameter
 from hypercube_bench import benchmark
 from hypercube_bench.benchmark.cli.common import AsJson, Several, WandbEntity, WandbProject
 
-Folders = Annotated[list[Path], Parameter(name="DIR", help="One or more folders of runs, each searched at any depth.")]
+Folders = Annotated[
+    list[Path], Parameter(name="DIR", help="Folders of runs, each searched at any depth, or published:SUITE.")
+]
 
 
 @Parameter(name="*")

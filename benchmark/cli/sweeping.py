@@ -21,6 +21,7 @@ from hypercube_bench.tasks.errors import InputError
 
 if TYPE_CHECKING:
     from hypercube_bench.benchmark.sweeps.cluster import Submission
+    from hypercube_bench.benchmark.sweeps.definition import Sweep
     from hypercube_bench.benchmark.sweeps.local import SweepResult
 
 FAILURES_SHOWN = 5
@@ -46,18 +47,28 @@ def _complain(failures: list[str]) -> int:
     return 1 if failures else 0
 
 
-def _report_local(result: "SweepResult", dry_run: bool) -> int:
+def _list_entries(grid: "Sweep") -> None:
+    counts = Counter((run.label, run.kind, run.settings.max_steps) for run in grid.runs)
+    for (label, kind, steps), count in counts.items():
+        what = f"run{'s' * (count > 1)}" if kind == "train" else f"{kind} search{'es' * (count > 1)}"
+        print(f"{label}: {count:,} {what}, with a budget of {steps:,} step{'s' * (steps > 1)}")
+
+
+def _report_local(grid: "Sweep", result: "SweepResult", dry_run: bool) -> int:
     counts = f"{result.runs} runs in {result.out}: {result.already_done} already done"
     if dry_run:
+        _list_entries(grid)
         print(f"{counts}, {result.runs - result.already_done} to run. {_disk(result.disk_bytes)}")
         return 0
     print(f"{counts}, {result.completed} completed, {len(result.failures)} failed.")
     return _conclude(result.out, True, result.failures)
 
 
-def _report_submission(result: "Submission", dry_run: bool) -> None:
+def _report_submission(grid: "Sweep", result: "Submission", dry_run: bool) -> None:
     for script in result.scripts:
         print(script)
+    if dry_run:
+        _list_entries(grid)
     counts = f"{result.already_done} already done, {result.already_queued} already queued"
     jobs = f"{result.jobs} job{'s' * (result.jobs != 1)}"
     print(f"{result.runs} runs in {result.out}: {counts}, {result.to_submit}", end=" ")
@@ -101,25 +112,28 @@ def sweep(
         out: The folder for the runs; by default runs/NAME.
         cluster: A TOML profile. Submit the runs to SLURM and return.
         wait: With --cluster: follow the jobs until they end. Ctrl-C leaves them running.
-        dry_run: Only print the number of runs and the disk needed; with --cluster, also the script and the cost.
+        dry_run: Only print the entries, the runs and the disk needed; with --cluster, also the script and the cost.
         workers: Without --cluster: how many runs at a time; by default one for each core, or four for each GPU.
         threads: For each run; by default 1, or the spare cores if the runs are few and large.
         devices: Share each training run among this many GPUs, or CPU processes, on each node.
         nodes: With --cluster: share each training run among this many nodes.
         checkpoint_seconds: The least time between a run's checkpoints.
     """
+    from hypercube_bench.benchmark.sweeps.definition import load_sweep
+
+    grid = load_sweep(name)
     common: dict[str, Any] = {"dry_run": dry_run, "threads": threads, "checkpoint_seconds": checkpoint_seconds}
     common |= {"wandb": wandb, "wandb_entity": wandb_entity}
     if cluster is None:
         if nodes not in (None, 1):
             raise InputError("--nodes needs --cluster PROFILE.")
-        result = benchmark.sweep(name, out, workers=workers, devices=1 if devices is None else devices, **common)
-        return _report_local(result, dry_run)
+        result = benchmark.sweep(grid, out, workers=workers, devices=1 if devices is None else devices, **common)
+        return _report_local(grid, result, dry_run)
     from hypercube_bench.benchmark.sweeps.cluster import refuse_workers
 
     refuse_workers(cluster, workers)
-    submission = benchmark.submit(name, cluster, out, devices=devices, nodes=nodes, **common)
-    _report_submission(submission, dry_run)
+    submission = benchmark.submit(grid, cluster, out, devices=devices, nodes=nodes, **common)
+    _report_submission(grid, submission, dry_run)
     if wandb and not dry_run and submission.to_submit < submission.runs:
         print("Only the runs submitted now go to W&B by themselves; `hypercube sync` uploads the others.")
     return _wait_for(submission.out) if wait and not dry_run else 0
@@ -154,11 +168,12 @@ def enter(
             suite, model, parse_assignments(assignments), cluster=cluster, out=out, workers=workers
         )
     print(entered.leaderboard.to_text("json" if as_json else format), end="", flush=True)
-    for ranking in entered.leaderboard.rankings[:1]:
+    for ranking in (rankings := entered.leaderboard.rankings):
         ranked = ranking.overall.dropna(subset="rank")
+        conditions = f", under {', '.join(ranking.conditions) or 'the usual conditions'}" * (len(rankings) > 1)
         for row in ranked[ranked["model"] == model].itertuples():
             place = f"ranked {row.rank} of {len(ranked)}, with a mean area of {number(row.mean_area)}"
-            print(f"hypercube: {row.entry} is {place}.", file=sys.stderr)
+            print(f"hypercube: {row.entry} is {place}{conditions}.", file=sys.stderr)
     print(f"hypercube: your runs are in {entered.out}.", file=sys.stderr)
     return _complain(entered.failures)
 

@@ -50,6 +50,7 @@ def _progress(name: str, root: Path) -> dict[str, str]:
         "Published runs and searches": f"{len(results):,}",
         "Their protocol": ", ".join({str(run.protocol) for run in published.values() if run.protocol}) or "–",
         "Their hours": f"{seconds / 3600:.2f}",
+        "Done, not yet published": f"{len(pending):,}",
         "Still to run": f"{sum(path not in published and path not in pending for path in wanted):,} of {len(wanted):,}",
     }
 

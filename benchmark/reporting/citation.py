@@ -3,6 +3,7 @@
 from importlib.metadata import metadata
 
 PROJECT = "hypercube-bench"
+YEAR = 2027
 
 
 def version() -> str:
@@ -14,6 +15,7 @@ def bibtex() -> str:
         f"@software{{{PROJECT},\n"
         f"  title   = {{{{{PROJECT}}}: {metadata(PROJECT)['Summary']}}},\n"
         f"  author  = {{{{The {PROJECT} authors}}}},\n"
+        f"  year    = {{{YEAR}}},\n"
         f"  version = {{{version()}}}\n"
         "}"
     )

@@ -58,8 +58,8 @@ def _correlation(ranking: Ranking) -> Iterator[str]:
     for sizes, rows in ranking.correlations.dropna(subset="rho").groupby("sizes"):
         falls, entries = (rows["rho_high"] < 0).sum(), counted(len(rows), "entry", "entries")
         yield (
-            f"At {sizes} symbols, the rank correlation ρ of area with H* is {_range(rows['rho'], '.2f')}. "
-            f"Its interval lies below 0 for {falls} of {entries}."
+            f"At {sizes} symbols, the rank correlation ρ of area with H* is {_range(rows['rho'], '.2f')}"
+            f"{', depending on the entry' * (len(rows) > 1)}. For {falls} of {entries}, its 95% interval lies below 0."
         )
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from functools import partial, reduce
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hypercube_bench.benchmark.scores.frames import entry_columns, runs_frame
+from hypercube_bench.benchmark.scores.published import PREFIX, unpack
 from hypercube_bench.benchmark.store.files import Folder
 from hypercube_bench.benchmark.store.manifests import Plan, read_manifests
 from hypercube_bench.benchmark.store.packs import PACK
@@ -62,12 +64,21 @@ class Gathered(NamedTuple):
         return sum(len(different) > 1 for different in scores.values())
 
 
+def _add(found: Gathered, folder: Folder) -> None:
+    found.stored.extend(stored := some_records(folder))
+    # One run's folder says nothing of the sweep around it, but a pack's file does.
+    for out in sorted({path.parent.parent for path, _ in stored}):
+        manifests = read_manifests(out) if (out / PACK).is_relative_to(folder) else {}
+        found.sweeps.extend(Listed(name, out, manifest.plans) for name, manifest in manifests.items())
+
+
 def gather(*folders: Folder) -> Gathered:
+    """`published:SUITE` stands for the scores of that suite that the package carries."""
     found = Gathered([], [])
     for folder in folders:
-        found.stored.extend(stored := some_records(folder))
-        # One run's folder says nothing of the sweep around it, but a pack's file does.
-        for out in sorted({path.parent.parent for path, _ in stored}):
-            manifests = read_manifests(out) if (out / PACK).is_relative_to(folder) else {}
-            found.sweeps.extend(Listed(name, out, manifest.plans) for name, manifest in manifests.items())
+        if str(folder).startswith(PREFIX):
+            with TemporaryDirectory() as scratch:
+                _add(found, unpack(str(folder).removeprefix(PREFIX), Path(scratch)))
+        else:
+            _add(found, folder)
     return found

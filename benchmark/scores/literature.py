@@ -1,7 +1,7 @@
 """Figures that others published, for comparison. Nothing here enters a score."""
 
-# The Transformer's budget in Power et al. (2022). Grokfast is given the same.
-BUDGETS = {"transformer": 100_000, "grokfast": 100_000}
+# In steps: that of Power et al. (2022), and the default of main.py in ironjr/grokfast.
+BUDGETS = {"transformer": 100_000, "grokfast": 300_000}
 
 # H* per cell, read off tasks_vs_loss.pdf in the HyperCube author's repository, benhuh/DeepTensorFactorization4GroupRep.
 H_STAR = {

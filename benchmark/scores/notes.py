@@ -10,6 +10,7 @@ from hypercube_bench.benchmark.scores.cells import NO_VALUE, Detailed
 from hypercube_bench.benchmark.scores.measures import MIXED
 from hypercube_bench.benchmark.scores.recipes import CLOSURE
 from hypercube_bench.benchmark.scores.sheets import INTERVAL, Sheet, hardware_names
+from hypercube_bench.benchmark.store.config import PROTOCOL
 
 STOPS = {"stop_when_solved": "when solved", "stop_at_99": "at 99%"}
 H_STAR = (
@@ -125,8 +126,8 @@ def board_notes(board: Board) -> list[str]:
     ranks = [rank for ranking in board.rankings if not ranking.is_race for rank in ranking.overall["rank"]]
     if listed["recipe_origin"].notna().any():
         found += [
-            "Brackets or small print say whose recipe an entry follows; ours means hypercube-bench's. Settings after a "
-            "name are changes to it. Compare steps with a paper's only under that paper's recipe."
+            "Brackets or small print say whose recipe an entry follows; the benchmark is hypercube-bench. Settings "
+            "after a name are changes to it. Compare steps with a paper's only under that paper's recipe."
         ]
     for ranking in board.rankings:
         if ranking.is_race:
@@ -134,6 +135,8 @@ def board_notes(board: Board) -> list[str]:
         if ranking.unfinished_seeds:
             seeds = f"seed{'s' * (len(ranking.unfinished_seeds) > 1)} {', '.join(map(str, ranking.unfinished_seeds))}"
             found += [f"Left out for every entry, until all have finished them: the runs of {seeds}."]
+    if (is_current := listed["protocol"] == PROTOCOL).any():
+        found += [f"Runs follow hypercube-bench's protocol {PROTOCOL}{', unless marked' * (not is_current.all())}."]
     if (listed["protocol"] == 1).any():
         found += ["Protocol 1 showed each model the symbols in the table's order. Its runs are ranked apart."]
     if len(board.rankings) > 1:

@@ -4,12 +4,13 @@ import lzma
 from pathlib import Path
 from typing import Any
 
-from hypercube_bench.benchmark.store.config import PROTOCOL
 from hypercube_bench.benchmark.store.packs import PACK, Pack
 from hypercube_bench.tasks.errors import InputError
 
 SUITES = Path(__file__).with_name("suites")
 ENDING = ".jsonl.xz"
+# Before a suite's name, in place of a folder.
+PREFIX = "published:"
 
 
 def suites() -> list[str]:
@@ -23,9 +24,7 @@ def scores_alone(pack: Pack) -> bytes:
 
 def published_scores(suite: str) -> bytes:
     if suite not in suites():
-        raise InputError(
-            f"No suite named {suite!r} is published under protocol {PROTOCOL}; choose from {', '.join(suites())}."
-        )
+        raise InputError(f"{suite!r} is no suite with a ranking to enter; choose from {', '.join(suites())}.")
     return lzma.decompress((SUITES / f"{suite}{ENDING}").read_bytes())
 
 

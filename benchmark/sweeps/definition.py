@@ -80,6 +80,11 @@ class Grid(BaseModel):
         known = [*cls.model_fields, *Conditions.model_fields]
         for key in (key for key in given if key not in known):
             raise ValueError(f"unknown key {key!r}; choose from {', '.join(known)}")
+        if type(count := given.get("seeds")) is int and count > 0:
+            several = "[0, 1, 2]" if count > 10 else list(range(count))
+            raise ValueError(
+                f"seeds = {count} is ambiguous; list them, as {several}, or as [{count}] for that one seed"
+            )
         return given
 
     @model_validator(mode="after")
@@ -185,6 +190,15 @@ def _grids(path: Path, keys: dict[str, Any]) -> list[Grid]:
         models = grid.models if "settings" in part else all_models
         for model in grid.settings.keys() - models:
             raise InputError(f"{path} has settings for {model!r}, which is not among the models: {', '.join(models)}.")
+    reached = {
+        model for part, grid in zip(parts, grids, strict=True) if "settings" not in part for model in grid.models
+    }
+    top = keys.get("settings")
+    for model in top.keys() - reached if isinstance(top, dict) else ():
+        raise InputError(
+            f"{path}: the settings for {model!r} at the top reach no run, since a grid's own settings replace them "
+            "whole. Move them into the grids that need them."
+        )
     return grids
 
 

@@ -1,14 +1,13 @@
 """Running a published suite's grid for one more model, and ranking it among the published entries."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from hypercube_bench.benchmark.scores.formats import Leaderboard, leaderboard
-from hypercube_bench.benchmark.scores.published import unpack
+from hypercube_bench.benchmark.scores.gathering import gather
+from hypercube_bench.benchmark.scores.published import PREFIX
 from hypercube_bench.benchmark.store.config import file_name
 from hypercube_bench.benchmark.store.files import Folder
-from hypercube_bench.benchmark.store.packs import Pack, read_pack
 from hypercube_bench.benchmark.sweeps.cluster import refuse_workers, submit
 from hypercube_bench.benchmark.sweeps.definition import Sweep, read_grids, sweep_of
 from hypercube_bench.benchmark.sweeps.local import sweep
@@ -22,10 +21,10 @@ class Entered(NamedTuple):
     failures: list[str]
 
 
-def _entrants_sweep(suite: str, published: Pack, model: str, settings: dict[str, Any]) -> Sweep:
+def _entrants_sweep(suite: str, model: str, settings: dict[str, Any]) -> Sweep:
     """With the seeds that are published so far. Thresholds stand beside the ranking, and would double the work."""
+    seeds = sorted({run.config["seed"] for _, run in gather(PREFIX + suite).stored if run.kind == "train"})
     path, grids = read_grids(suite)
-    seeds = sorted({run.config["seed"] for run in published.runs.values() if run.kind == "train"})
     own = {"models": [model], "settings": {model: settings}, "seeds": seeds, "complexity": False, "threshold": False}
     named = path.with_stem(file_name(f"{suite}-{model}"))
     return sweep_of(named, [grid.model_copy(update=own) for grid in grids if grid.fractions])
@@ -42,14 +41,12 @@ def enter(
 ) -> Entered:
     """Run what is missing, here or in the jobs of the profile `cluster`, into `out` (by default runs/SUITE-MODEL)."""
     refuse_workers(cluster, workers)
-    with TemporaryDirectory() as scratch:
-        published = unpack(suite, Path(scratch))
-        grid = _entrants_sweep(suite, read_pack(published), model, settings or {})
-        if cluster is None:
-            done = sweep(grid, out, workers=workers)
-            folder, failures, has_runs = done.out, done.failures, True
-        else:
-            sent = submit(grid, cluster, out, wait=True)
-            assert sent.status
-            folder, failures, has_runs = sent.out, sent.status.complaints(), sent.status.done > 0
-        return Entered(folder, leaderboard(*[folder] * has_runs, published), failures)
+    grid = _entrants_sweep(suite, model, settings or {})
+    if cluster is None:
+        done = sweep(grid, out, workers=workers)
+        folder, failures, has_runs = done.out, done.failures, True
+    else:
+        sent = submit(grid, cluster, out, wait=True)
+        assert sent.status
+        folder, failures, has_runs = sent.out, sent.status.complaints(), sent.status.done > 0
+    return Entered(folder, leaderboard(*[folder] * has_runs, PREFIX + suite), failures)

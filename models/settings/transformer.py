@@ -81,6 +81,7 @@ class TransformerSettings(Settings):
 class GrokfastSettings(TransformerSettings):
     """The defaults are those of Lee et al. (2024) for modular multiplication."""
 
+    max_steps: Count = 300_000
     recipe: Literal["paper"] = "paper"
     architecture: Architecture = "grokfast"
     optimiser: Optimiser = "adam"
