@@ -61,10 +61,13 @@ def test_a_bad_entry_is_refused_before_any_work(arguments, cause, suite, tmp_pat
 def test_an_entrant_is_told_its_rank_under_each_condition_and_can_have_a_report(cli):
     errors = cli("enter", "robustness", "--model", "lookup", "--out", "mine")[2]
     told = dict(re.findall(r"mean area of (\S+), under (.+)\.", errors))
-    own = leaderboard(RESULTS / "robustness", models="lookup").overall
+    published = leaderboard(RESULTS / "robustness").overall
+    own = published[published["model"] == "lookup"]
     assert sorted(told) == sorted(f"{area:.3f}" for area in own["mean_area"])
     assert {"the usual conditions", "noise=0.2", "split=symmetric"} < set(told.values())
-    assert leaderboard("mine", "published:robustness").conflicts == 0
+    entered, columns = leaderboard("mine", "published:robustness"), ["entry", "rank", "mean_area"]
+    assert entered.conflicts == 0
+    assert entered.overall[columns].equals(published[columns])
     page = report("mine", "published:robustness", out="report", models=["lookup", "l2"], tasks="s4").page
     assert "Runs follow hypercube-bench&#39;s protocol 2." in page.read_text()
 
