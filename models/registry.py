@@ -39,9 +39,9 @@ class ModelSpec:
             else self.load().defines("configure_optimizers")
         )
 
-    def can_continue(self) -> bool:
+    def can_continue(self, settings: "Settings") -> bool:
         """Whether a run under a larger budget is known to pass through the same states. A subclass must say so anew."""
-        return bool(self.settings_path or vars(self.load()).get("ignores_budget"))
+        return not settings.budget_shapes_steps and bool(self.settings_path or vars(self.load()).get("ignores_budget"))
 
     def settings(self, given: dict[str, Any]) -> "Settings":
         from hypercube_bench.models.settings import validate

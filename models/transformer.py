@@ -183,6 +183,6 @@ class Transformer(TableModel):
         return MuonWithAdamW(muon, self._adam_groups(others), self.product_dtype)
 
     def configure_optimizers(self) -> Any:
-        optimiser, warmup_steps = self._optimiser(), self.settings.warmup_steps
-        warmup = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, (step + 1) / warmup_steps))
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": warmup, "interval": "step"}}
+        optimiser = self._optimiser()
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, self.settings.rate_share)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

@@ -57,6 +57,7 @@ def test_only_the_fast_recipes_batch_grows_and_keeps_an_epoch_to_eight_steps():
 
     assert batches(recipe="fast") == [250, 512, 900, 1620]
     assert batches(recipe="fast", batch_size=64) == [64, 64, 112, 202]
+    assert batches(batch_grows_past=7200) == [250, 512, 512, 921]
     assert batches() == batches(optimiser="muon") == [250, 512, 512, 512]
 
 
@@ -98,6 +99,14 @@ def test_newton_schulz_maps_each_matrixs_singular_values_by_the_quintic(dtype, t
     assert not orthogonalise(0 * matrices, dtype).any()
 
 
+@pytest.mark.parametrize("rank", [1, 5, 128])
+def test_newton_schulz_stays_accurate_in_float32_on_a_wide_matrix_of_any_rank(rank):
+    torch.manual_seed(0)
+    matrices = torch.randn(2, 128, rank) @ torch.randn(2, rank, 512)
+    found, expected = orthogonalise(matrices, torch.float32), orthogonalise(matrices.double(), torch.float64)
+    assert (found - expected).norm() < 5e-3 * expected.norm()
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_muon_steps_as_torchs_muon_and_adamw_do_together(dtype):
     settings = {"optimiser": "muon", "learning_rate": 0.01, "weight_decay": 4, "warmup_steps": 1}
@@ -136,7 +145,7 @@ def test_the_fast_recipe_generalises_within_a_few_hundred_steps(tmp_path):
     assert result.steps_to_95 is not None
 
 
-@pytest.mark.parametrize(("name", "settings"), [("transformer", {"recipe": "fast"}), ("grokfast", {})])
+@pytest.mark.parametrize(("name", "settings"), [("transformer", {"recipe": "fast", "cooldown": 0}), ("grokfast", {})])
 def test_a_continued_run_equals_an_unbroken_one(name, settings, tmp_path):
     def run(steps, out):
         return train("mix:7", name, 0.7, max_steps=steps, settings=settings | SMALL, out=tmp_path / out)
@@ -147,6 +156,38 @@ def test_a_continued_run_equals_an_unbroken_one(name, settings, tmp_path):
     assert (continued.resumed_from_step, unbroken.resumed_from_step) == (13, None)
     assert outcome(continued) == outcome(unbroken)
     torch.testing.assert_close(weights(continued), weights(unbroken), rtol=0, atol=0)
+
+
+def test_a_larger_budget_starts_afresh_after_a_cooldown(tmp_path):
+    def run(steps, out):
+        return train("mix:7", "transformer", 0.7, recipe="fast", max_steps=steps, settings=SMALL, out=tmp_path / out)
+
+    run(15, "both")
+    second, alone = run(20, "both"), run(20, "alone")
+    assert second.resumed_from_step is None
+    torch.testing.assert_close(weights(second), weights(alone), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "last"),
+    [
+        ({"recipe": "fast"}, [1, 1, 0.75, 0.5, 0.25]),
+        ({"recipe": "fast", "cooldown": 0}, [1] * 5),
+        ({"cooldown": 0.5}, [0.5, 0.4, 0.3, 0.2, 0.1]),
+        ({}, [1] * 5),
+    ],
+)
+def test_every_rate_warms_up_and_falls_in_a_line_over_the_cooldown(settings, last):
+    setup = build("transformer", 7, max_steps=20, warmup_steps=2, **settings, **SMALL).configure_optimizers()
+    optimiser, shares = setup["optimizer"], []
+    for parameter in (parameter for group in optimiser.param_groups for parameter in group["params"]):
+        parameter.grad = torch.zeros_like(parameter)
+    for _ in range(20):
+        (share,) = {round(group["lr"] / group["initial_lr"], 9) for group in optimiser.param_groups}
+        shares.append(share)
+        optimiser.step()
+        setup["lr_scheduler"]["scheduler"].step()
+    assert (shares[:3], shares[-5:]) == ([0.5, 1, 1], last)
 
 
 def test_two_processes_train_the_fast_recipe_as_one_does(tmp_path):

@@ -18,13 +18,33 @@ QUINTIC = (3.4445, -4.7750, 2.0315)
 LEAST_NORM = 1e-7
 
 
+def _multiplier(gram: Tensor) -> Tensor:
+    """Z = a I + b G + c G², where G = X Xᵀ: one step takes X to Z X."""
+    a, b, c = QUINTIC
+    multiplier = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+    multiplier.diagonal(dim1=1, dim2=2).add_(a)
+    return multiplier
+
+
+def _steps_on_gram(x: Tensor, steps: int) -> Tensor:
+    """The next G is Z G Z, so any number of steps needs only two products with X itself."""
+    gram = x @ x.mT
+    total = multiplier = _multiplier(gram)
+    for _ in range(steps - 1):
+        gram = multiplier @ gram @ multiplier
+        multiplier = _multiplier(gram)
+        total = multiplier @ total
+    return total @ x
+
+
 def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """Roughly U Vᵀ for each U S Vᵀ of a stack (matrix, rows, columns), with products in `dtype`. Cheapest if wide."""
-    a, b, c = QUINTIC
     x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=LEAST_NORM)).to(dtype)
+    # G squares the condition number, which bfloat16 cannot bear for several steps. A square X would gain nothing.
+    if dtype != torch.bfloat16 and x.shape[2] >= 2 * x.shape[1]:
+        return _steps_on_gram(x, NEWTON_SCHULZ_STEPS)
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        x = _steps_on_gram(x, 1)
     return x
 
 

@@ -83,6 +83,11 @@ class Settings(WorkSettings):
 
     stop: Literal["budget", "settled"] = "budget"
 
+    @property
+    def budget_shapes_steps(self) -> bool:
+        """Whether `max_steps` sets a schedule, so that a longer run is no continuation of a shorter one."""
+        return False
+
 
 def validate[AnySettings: BaseModel](
     settings_class: type[AnySettings], given: dict[str, Any], owner: str

@@ -10,9 +10,8 @@ Architecture = Literal["power", "grokfast"]
 Optimiser = Literal["adamw", "adam", "muon"]
 BelowOne = Annotated[NonNegative, Field(lt=1)]
 MUON = {"muon_learning_rate": 0.02, "muon_decay_ratio": 0.4, "muon_momentum": 0.95}
-# Past this many training cells the fast recipe's batch grows in proportion. Its decay is so strong that a longer epoch
-# would wipe out what a cell had taught before that cell came round again.
-FIXED_BATCH_CELLS = 4_096
+# Such a setting is no part of a run's id or record until it is set.
+OFF = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class TransformerSettings(Settings):
@@ -20,7 +19,14 @@ class TransformerSettings(Settings):
 
     RECIPES: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {},
-        "fast": {"optimiser": "muon", "learning_rate": 1e-2, "max_steps": 2_000},
+        "fast": {
+            "optimiser": "muon",
+            "learning_rate": 1e-2,
+            "max_steps": 2_000,
+            "cooldown": 0.2,
+            # In a longer epoch, its strong decay would wipe out what a cell had taught before it came round again.
+            "batch_grows_past": 4_096,
+        },
     }
 
     max_steps: Count = 100_000
@@ -31,11 +37,13 @@ class TransformerSettings(Settings):
     heads: Count = 4
     initial_scale: Positive = 1.0
     batch_size: Count = 512
+    batch_grows_past: Count | None = OFF  # so many training cells, in proportion to them
     optimiser: Optimiser = "adamw"
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 1.0
     decay_vectors: bool = True  # the norms' gains, and all biases
     warmup_steps: Count = 10
+    cooldown: Annotated[NonNegative, Field(le=1)] | None = OFF  # the share of the budget in which the rates fall to 0
     muon_learning_rate: Positive | None = None
     # Muon's decay is this times weight_decay, so that weight_decay=0 leaves none anywhere.
     muon_decay_ratio: NonNegative | None = None
@@ -44,7 +52,8 @@ class TransformerSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
-        given = {key: value for key, value in given.items() if key not in MUON or value is not None}
+        optional = {*MUON, "cooldown", "batch_grows_past"}
+        given = {key: value for key, value in given.items() if key not in optional or value is not None}
         filled = cls.RECIPES.get(str(given.get("recipe", "paper")), {}) | given
         return MUON | filled if filled.get("optimiser") == "muon" else filled
 
@@ -66,8 +75,17 @@ class TransformerSettings(Settings):
             update=MUON if self.optimiser == "muon" else dict.fromkeys(MUON)
         )
 
+    @property
+    def budget_shapes_steps(self) -> bool:
+        return bool(self.cooldown)
+
+    def rate_share(self, step: int) -> float:
+        """What multiplies every learning rate in that step, counted from 0."""
+        cooling = (self.max_steps - step) / (self.cooldown * self.max_steps) if self.cooldown else 1
+        return min(1, (step + 1) / self.warmup_steps, cooling)
+
     def batch_cells(self, training_cells: int) -> int:
-        grown = self.batch_size * training_cells // FIXED_BATCH_CELLS if self.recipe == "fast" else 0
+        grown = self.batch_size * training_cells // self.batch_grows_past if self.batch_grows_past else 0
         return max(1, min(max(self.batch_size, grown), training_cells // 2))
 
     def cost(self, size: int, training_cells: int) -> Cost:

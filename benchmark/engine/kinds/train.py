@@ -117,7 +117,7 @@ class TrainingRun(Run):
             monitor,
             folder,
             options,
-            may_continue and find_model(entry.model).can_continue(),
+            may_continue and find_model(entry.model).can_continue(self.settings),
         )
         with seeded(self.seed, model.device):
             result = monitor.conclude(model, cells.order[self.table.triples()])
