@@ -56,6 +56,7 @@ def test_a_continued_gpu_run_equals_an_unbroken_one(model, tmp_path):
 def test_a_run_goes_from_the_gpu_to_the_cpu_and_back(tmp_path):
     for steps, visible in ((15, "0"), (20, ""), (35, "0")):
         arguments = ["train", "s4", "--model", "transformer", "--recipe", "fast", "--max-steps", str(steps), "--json"]
+        arguments += ["--set", "cooldown=0"]  # so that each budget continues the last
         script = "import sys; from hypercube_bench.benchmark.cli import main; sys.exit(main(sys.argv[1:]))"
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": visible}
         output = subprocess.check_output([sys.executable, "-c", script, *arguments], cwd=tmp_path, env=environment)

@@ -8,18 +8,18 @@ from hypercube_bench.benchmark.sweeps.definition import load_sweep
 
 IDS = {
     "poster": "0ccfc244ad33",
-    "small": "ffc9c4345a27",
-    "s5-speed": "ecb80d24cbbc",
-    "robustness": "9e8180cb9536",
-    "power": "3b69a02ea6f0",
+    "small": "a0e6baea41e1",
+    "s5-speed": "43dec318834b",
+    "robustness": "99c3decd3963",
+    "power": "31e90e615e18",
     "scaling": "619380b84335",
-    "transformer-paper": "dbbe633a84df",
+    "transformer-paper": "78a5bfacb4d7",
 }
 LOSSES = {
     "hypercube": 0.84717,
     "hypercube-se": 1.0044,
     "l2": 1.3826,
-    "transformer": 3.3801,
+    "transformer": 3.3895,
     "grokfast": 3.4741,
     "mlp": 1.0346,
     "rfm": 1.0795,

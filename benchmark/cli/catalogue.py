@@ -20,12 +20,13 @@ def models(name: str | None = None, /, *, recipe: str | None = None) -> None:
 
     Args:
         name: The model whose settings to show.
-        recipe: Show a factorisation's defaults under this recipe.
+        recipe: Show the defaults under this recipe.
     """
     if name is None:
         print_pairs(benchmark.models())
     else:
-        print_pairs(find_model(name).settings({"recipe": recipe} if recipe else {}).model_dump(mode="json"))
+        settings = find_model(name).settings({"recipe": recipe} if recipe else {})
+        print_pairs(dict(settings) | settings.model_dump(mode="json"))  # a dump leaves out those that are off
 
 
 def table(task: Task, /, *, reading: Reading = AS_WRITTEN, as_json: AsJson = False) -> None:

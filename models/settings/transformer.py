@@ -92,7 +92,7 @@ class TransformerSettings(Settings):
         parameters = 12 * self.layers * self.hidden_size**2 + 2 * size * self.hidden_size
         batch = self.batch_cells(training_cells)
         cost = self._network_cost(parameters, 2 * batch, batch * (16 * self.layers * self.hidden_size + size))
-        newton_schulz = 300 * self.layers * self.hidden_size**3 if self.optimiser == "muon" else 0
+        newton_schulz = 220 * self.layers * self.hidden_size**3 if self.optimiser == "muon" else 0
         return cost._replace(flop_per_step=cost.flop_per_step + newton_schulz)
 
 
