@@ -73,5 +73,6 @@ def source_hash(model_class: type) -> str:
                     waiting |= set() if root.name in ("site-packages", "dist-packages") else _imported_names(found)
     digest = hashlib.sha256()
     for name, file in sorted(files.items()):
-        digest.update(name.encode() + hashlib.sha256(file.read_bytes()).digest())
+        # Editors and git change line endings, which mean nothing to Python.
+        digest.update(name.encode() + hashlib.sha256(b"\n".join(file.read_bytes().splitlines())).digest())
     return digest.hexdigest()

@@ -78,6 +78,8 @@ def test_an_edit_to_the_model_or_its_helper_reuses_no_result(write_module):
     assert load_model(first.run_dir).settings.rank == 128
     write_module("unrelated", "")
     assert run() == first
+    write_module("cp_model", (EXAMPLE + "\n\ndef later():\n    import cp_helper").replace("\n", "\r\n"))
+    assert run() == first
     write_module("cp_helper", "SCALE = 2\n")
     second = run()
     planned = TrainingRun(table("s3"), Entry.of("cp_model:CP", {}), 0.5, 0)
