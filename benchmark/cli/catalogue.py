@@ -25,8 +25,7 @@ def models(name: str | None = None, /, *, recipe: str | None = None) -> None:
     if name is None:
         print_pairs(benchmark.models())
     else:
-        settings = find_model(name).settings({"recipe": recipe} if recipe else {})
-        print_pairs(dict(settings) | settings.model_dump(mode="json"))  # a dump leaves out those that are off
+        print_pairs(find_model(name).settings({"recipe": recipe} if recipe else {}).as_shown())
 
 
 def table(task: Task, /, *, reading: Reading = AS_WRITTEN, as_json: AsJson = False) -> None:

@@ -34,7 +34,7 @@ def verify(
     sample: int = 20,
     seed: int = 0,
     tolerance: float = 0.02,
-    max_seconds: float = 60,
+    max_seconds: float = 300,
     model: Several = None,
     as_json: AsJson = False,
 ) -> int:

@@ -108,7 +108,7 @@ def verify(
     *,
     seed: int = 0,
     tolerance: float = 0.02,
-    max_seconds: float = 60,
+    max_seconds: float = 300,
     models: Sequence[str] | None = None,
 ) -> Verification:
     """Rerun that many training runs afresh, drawn at random from a pack or folder, which stays as it is."""

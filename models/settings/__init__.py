@@ -40,10 +40,14 @@ class WorkSettings(BaseModel):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
+    def as_shown(self) -> dict[str, Any]:
+        """Every setting as JSON has it, also those that a dump leaves out because they are off."""
+        return dict(self) | self.model_dump(mode="json")
+
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the defaults: they name a leaderboard entry."""
-        defaults, shown = self._defaults(), self.model_dump(mode="json")
-        return {key: shown.get(key, value) for key, value in self if value != getattr(defaults, key)}
+        defaults, shown = self._defaults(), self.as_shown()
+        return {key: shown[key] for key, value in self if value != getattr(defaults, key)}
 
     def _defaults(self) -> Self:
         return type(self)()
