@@ -73,7 +73,7 @@ def train(
         fraction: The share of the defined cells to train on; 0.5 unless a file of cells sets it.
         seed: Decides the split, the hidden order of the symbols and the initial weights.
         recipe: fast or paper. A factorisation's default is fast, and the Transformer's paper.
-        max_steps: The budget. Raising it continues a run that is stored in the folder.
+        max_steps: The budget. Raising it continues a stored run, unless that has a cool-down.
         width: For a factorisation: R × R embeddings in place of n × n.
         band: For a factorisation: cyclic band embeddings of this half-width.
         exact_recovery: For a factorisation: end by taking ε to 0.

@@ -22,7 +22,7 @@ def test_listings_name_every_task_model_and_setting(cli):
     assert {"add", "cube2", "s5aba"} <= set(cli("tasks")[1].split())
     assert {"hypercube", "hypercube-se", "l2", "transformer"} <= set(cli("models")[1].split())
     assert ["epsilon", "1.5"] in [line.split() for line in cli("models", "l2", "--recipe", "paper")[1].splitlines()]
-    assert ["cooldown", "–"] in [line.split() for line in cli("models", "transformer")[1].splitlines()]
+    assert ["cooldown", "0"] in [line.split() for line in cli("models", "transformer")[1].splitlines()]
 
 
 def test_train_prints_json_alone_and_stores_a_whole_record(cli):

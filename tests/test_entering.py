@@ -93,6 +93,10 @@ def test_verify_runs_a_plug_in_only_if_it_is_named(tmp_path):
     train("s3", "plugins:Linear", out=tmp_path)
     with pytest.raises(InputError, match="1 of plugins:Linear, which --model does not name"):
         verify(tmp_path)
-    assert [rerun.agrees for rerun in verify(tmp_path, models=["plugins:Linear"]).reruns] == [True]
+    for model in ("lookup", "closure"):
+        train("s3", model, out=tmp_path)
+    found = verify(tmp_path, models=["plugins:Linear"])
+    assert [rerun.agrees for rerun in found.reruns] == [True]
+    assert found.left_out == {"of built-in models, which --model does not name": 2}
     with pytest.raises(InputError, match="of protocol 1"):
         verify(Path(__file__).parent / "stores/format-1/packed")

@@ -57,8 +57,20 @@ def test_only_the_fast_recipes_batch_grows_and_keeps_an_epoch_to_eight_steps():
 
     assert batches(recipe="fast") == [250, 512, 900, 1620]
     assert batches(recipe="fast", batch_size=64) == [64, 64, 112, 202]
-    assert batches(batch_grows_past=7200) == [250, 512, 512, 921]
     assert batches() == batches(optimiser="muon") == [250, 512, 512, 512]
+    assert batches(batch_grows_past=7200) == [250, 512, 512, 921]
+    assert batches(recipe="fast", batch_grows_past=0) == [250, 512, 512, 512]
+
+
+@pytest.mark.parametrize("key", ["cooldown", "batch_grows_past"])
+def test_zero_turns_a_part_of_the_fast_recipe_off_and_is_no_change_to_the_papers(key):
+    settings = find_model("transformer").settings
+    assert settings({key: 0}).model_dump() == settings({}).model_dump()
+    assert settings({key: 0}).changes() == {}
+    stored = settings({"recipe": "fast", key: 0}).model_dump(mode="json")
+    assert settings(stored).changes() == {"recipe": "fast", key: 0}
+    with pytest.raises(InputError, match=key):
+        settings({"recipe": "fast", key: None})
 
 
 def test_the_transformer_has_the_published_size_and_batches():
@@ -275,7 +287,7 @@ def test_an_entry_is_named_by_what_was_chosen_and_read_back_from_its_record(name
         ("transformer", {"recipe": "fast", "muon_momentum": 1}, "muon_momentum.*less than 1"),
         ("transformer", {"initial_scale": 0}, "initial_scale.*greater than 0"),
         ("transformer", {"weight_decay": -1}, "weight_decay.*greater than or equal to 0"),
-        ("transformer", {"layers": 0}, "layers.*greater than or equal to 1"),
+        ("transformer", {"layers": -1}, "layers.*greater than or equal to 1"),
         ("transformer", {"hidden_size": 12}, "multiple of twice the heads, 8"),
         ("grokfast", {"recipe": "fast"}, "recipe.*'paper'"),
     ],

@@ -55,7 +55,7 @@ class Verification(BaseModel):
         agreeing, equal = sum(run.agrees for run in self.reruns), sum(run.stored == run.rerun for run in self.reruns)
         return (
             f"{agreeing} of {len(self.reruns)} reruns agree within {self.tolerance:g} of test accuracy, {equal} of "
-            f"them exactly. They were drawn from {self.drawn_from:,} runs.{_left_out(self.left_out)}"
+            f"them exactly. Runs to draw from: {self.drawn_from:,}.{_left_out(self.left_out)}"
         )
 
 
@@ -83,7 +83,8 @@ def _remade(
         return f"of protocol {record.protocol}"
     # A pack may come from anyone, and must not choose what is imported.
     if config["model"] not in (models or BUILT_IN):
-        return f"of {config['model']}, which --model does not name"
+        owner = "built-in models" if config["model"] in BUILT_IN else config["model"]
+        return f"of {owner}, which --model does not name"
     if record.result["train_seconds"] > max_seconds:
         return f"that took over {max_seconds:g} s"
     if config["split"] not in NAMED_RULES:

@@ -13,8 +13,9 @@ def _not_a_truth_value(value: Any) -> Any:
     return value
 
 
-Whole = Annotated[int, BeforeValidator(_not_a_truth_value), Field(ge=0, le=10**12)]
-Count = Annotated[Whole, Field(ge=1)]
+_Integer = Annotated[int, BeforeValidator(_not_a_truth_value), Field(le=10**12)]
+Whole = Annotated[_Integer, Field(ge=0)]
+Count = Annotated[_Integer, Field(ge=1)]
 NonNegative = Annotated[float, BeforeValidator(_not_a_truth_value), Field(ge=0)]
 Positive = Annotated[float, BeforeValidator(_not_a_truth_value), Field(gt=0)]
 
@@ -41,7 +42,7 @@ class WorkSettings(BaseModel):
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     def as_shown(self) -> dict[str, Any]:
-        """Every setting as JSON has it, also those that a dump leaves out because they are off."""
+        """Every setting as JSON has it, also those that a dump leaves out as unused."""
         return dict(self) | self.model_dump(mode="json")
 
     def changes(self) -> dict[str, Any]:

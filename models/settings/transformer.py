@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from hypercube_bench.models.settings import Cost, Count, NonNegative, Positive, Settings
+from hypercube_bench.models.settings import Cost, Count, NonNegative, Positive, Settings, Whole
 
 Architecture = Literal["power", "grokfast"]
 Optimiser = Literal["adamw", "adam", "muon"]
 BelowOne = Annotated[NonNegative, Field(lt=1)]
 MUON = {"muon_learning_rate": 0.02, "muon_decay_ratio": 0.4, "muon_momentum": 0.95}
-# Such a setting is no part of a run's id or record until it is set.
-OFF = Field(default=None, exclude_if=lambda value: value is None)
+OFF_AT_ZERO = {"cooldown", "batch_grows_past"}
 
 
 class TransformerSettings(Settings):
@@ -37,13 +36,13 @@ class TransformerSettings(Settings):
     heads: Count = 4
     initial_scale: Positive = 1.0
     batch_size: Count = 512
-    batch_grows_past: Count | None = OFF  # so many training cells, in proportion to them
+    batch_grows_past: Whole = 0  # so many training cells, in proportion to them
     optimiser: Optimiser = "adamw"
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 1.0
     decay_vectors: bool = True  # the norms' gains, and all biases
     warmup_steps: Count = 10
-    cooldown: Annotated[NonNegative, Field(le=1)] | None = OFF  # the share of the budget in which the rates fall to 0
+    cooldown: Annotated[NonNegative, Field(le=1)] = 0  # the share of the budget in which the rates fall to 0
     muon_learning_rate: Positive | None = None
     # Muon's decay is this times weight_decay, so that weight_decay=0 leaves none anywhere.
     muon_decay_ratio: NonNegative | None = None
@@ -52,8 +51,7 @@ class TransformerSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
-        optional = {*MUON, "cooldown", "batch_grows_past"}
-        given = {key: value for key, value in given.items() if key not in optional or value is not None}
+        given = {key: value for key, value in given.items() if key not in MUON or value is not None}
         filled = cls.RECIPES.get(str(given.get("recipe", "paper")), {}) | given
         return MUON | filled if filled.get("optimiser") == "muon" else filled
 
@@ -65,6 +63,12 @@ class TransformerSettings(Settings):
             if self.optimiser != "muon" and getattr(self, key) is not None:
                 raise ValueError(f"{key} needs optimiser=muon, not {self.optimiser}")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """What neither the recipe nor the user turns on is no part of a run's id or record."""
+        unused = OFF_AT_ZERO - self.RECIPES[self.recipe].keys()
+        return {key: value for key, value in dump(self).items() if value or key not in unused}
 
     def changes(self) -> dict[str, Any]:
         return ({} if self.recipe == "paper" else {"recipe": self.recipe}) | super().changes()
