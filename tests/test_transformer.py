@@ -287,6 +287,7 @@ def test_an_entry_is_named_by_what_was_chosen_and_read_back_from_its_record(name
         ("transformer", {"recipe": "fast", "muon_momentum": 1}, "muon_momentum.*less than 1"),
         ("transformer", {"initial_scale": 0}, "initial_scale.*greater than 0"),
         ("transformer", {"weight_decay": -1}, "weight_decay.*greater than or equal to 0"),
+        ("transformer", {"layers": 0}, "layers.*greater than or equal to 1"),
         ("transformer", {"layers": -1}, "layers.*greater than or equal to 1"),
         ("transformer", {"hidden_size": 12}, "multiple of twice the heads, 8"),
         ("grokfast", {"recipe": "fast"}, "recipe.*'paper'"),
